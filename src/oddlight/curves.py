@@ -1,0 +1,149 @@
+"""The container for light curves: flat columns plus offsets, any number of bands."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal, NamedTuple, Self
+
+import numpy as np
+import polars as pl
+
+PhotometryKind = Literal["difference", "apparent"]
+
+POINT_KIND = pl.Enum(["detection", "forced", "limit"])
+FLUX_ZERO_POINT = 23.9  # `flux` is in microjansky
+FORCED_DETECTION_ERROR = 1.0857 / 5  # a forced point above 5 sigma counts as a detection
+_BY_WAVELENGTH = ("u", "U", "B", "g", "c", "V", "G", "r", "R", "o", "i", "I", "z", "y", "J", "H")
+
+
+def blue_to_red(bands: Iterable[str]) -> tuple[str, ...]:
+    """Order band names by wavelength, with unknown names last and alphabetical."""
+    names = set(bands)
+    known = [band for band in _BY_WAVELENGTH if band in names]
+    return (*known, *sorted(names.difference(known)))
+
+
+class Photometry(NamedTuple):
+    """Usable points as flat arrays, for kernels.
+
+    Band `b` of object `i` is `offsets[i * n_bands + b]` up to the next offset, sorted by time.
+    """
+
+    n_bands: int
+    offsets: np.ndarray
+    time: np.ndarray
+    mag: np.ndarray  # of the kind asked for
+    err: np.ndarray
+    raw_mag: np.ndarray  # as delivered: the difference magnitude, for alerts
+    raw_err: np.ndarray
+    sign: np.ndarray
+    limit_offsets: np.ndarray
+    limit_time: np.ndarray
+    limit_mag: np.ndarray
+
+
+@dataclass(frozen=True)
+class LightCurves:
+    """Cleaned light curves of any number of objects.
+
+    `points` is sorted by `object_id`, `band` and `mjd`. It always has those, `kind`, `mag`,
+    `mag_err` and `good`; a limit's `mag` is its limiting magnitude. Where the input supplies them
+    it also has `sign`, `flux`, `flux_err`, `apparent_mag`, `apparent_mag_err`, `source_id` (the
+    alert or visit) and `reference_id`.
+
+    `objects` has one row per object, sorted by `object_id`, with `ra`, `dec`, `rb`, `sgscore1`,
+    `time_system` and `photometry` ("difference", "apparent" or "both") where they are known.
+
+    `dropped` counts the rows left out by reason, `skipped` lists the objects left out, and
+    `unread` gives the cause for each file that could not be read.
+    """
+
+    points: pl.DataFrame
+    objects: pl.DataFrame
+    dropped: dict[str, int] = field(default_factory=dict)
+    skipped: pl.DataFrame = field(
+        default_factory=lambda: pl.DataFrame(schema={"object_id": pl.String, "reason": pl.String})
+    )
+    unread: dict[str, str] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return self.objects.height
+
+    def __repr__(self) -> str:
+        return f"LightCurves({len(self)} objects, {self.points.height} points, bands {self.bands})"
+
+    @property
+    def ids(self) -> pl.Series:
+        return self.objects["object_id"]
+
+    @cached_property
+    def bands(self) -> tuple[str, ...]:
+        return blue_to_red(self.points["band"].unique())
+
+    @cached_property
+    def offsets(self) -> np.ndarray:
+        """Object `i` owns the rows of `points` from `offsets[i]` up to `offsets[i + 1]`."""
+        starts = self.points["object_id"].search_sorted(self.ids).to_numpy()
+        return np.append(starts, self.points.height).astype(np.int64)
+
+    def select(self, ids: Iterable[str]) -> Self:
+        """The curves of the given objects alone."""
+        wanted = pl.col("object_id").is_in(pl.Series(values=ids, dtype=pl.String).implode())
+        return replace(self, points=self.points.filter(wanted), objects=self.objects.filter(wanted))
+
+    def photometry(
+        self, kind: PhotometryKind = "apparent", bands: Sequence[str] | None = None
+    ) -> Photometry:
+        """The good detections and limits in `bands`, as arrays.
+
+        An object takes apparent magnitudes when the first detection in each of its bands has one.
+        Otherwise it has no reference source, and its delivered magnitudes are all its light.
+        """
+        bands = self.bands if bands is None else bands
+        owner = np.repeat(np.arange(len(self)), np.diff(self.offsets))
+        band_index = pl.col("band").replace_strict(
+            {band: index for index, band in enumerate(bands)}, default=None, return_dtype=pl.Int64
+        )
+        points = (
+            self.points.with_columns(owner=owner)
+            .with_columns(slot=pl.col("owner") * len(bands) + band_index)
+            .filter("good", pl.col("slot").is_not_null())
+            .sort("slot", maintain_order=True)
+        )
+        limits = points.filter(kind="limit")
+        measured = _measurements(points, kind)
+        edges = np.arange(len(self) * len(bands) + 1)
+
+        def column(table: pl.DataFrame, name: str) -> np.ndarray:
+            return table[name].cast(pl.Float64).to_numpy(writable=True)
+
+        return Photometry(
+            len(bands),
+            np.searchsorted(measured["slot"].to_numpy(), edges),
+            *(column(measured, c) for c in ("mjd", "used", "used_err", "mag", "mag_err", "sign")),
+            np.searchsorted(limits["slot"].to_numpy(), edges),
+            column(limits, "mjd"),
+            column(limits, "mag"),
+        )
+
+
+def _measurements(points: pl.DataFrame, kind: PhotometryKind) -> pl.DataFrame:
+    """One row per measured epoch, with the magnitude of the wanted kind as `used`."""
+    significant = (pl.col("kind") == "forced") & (pl.col("mag_err") < FORCED_DETECTION_ERROR)
+    points = points.filter((pl.col("kind") == "detection") | significant)
+    if (points["kind"] == "forced").any():
+        same_epoch = (pl.col("slot").diff() == 0) & (pl.col("mjd").diff() < 1e-5)
+        points = points.sort("slot", pl.col("mjd").round(5), "kind").filter(
+            ~same_epoch.fill_null(False)
+        )
+    used, used_err = pl.col("mag"), pl.col("mag_err")
+    if kind == "apparent" and "apparent_mag" in points.columns:
+        corrected = pl.col("apparent_mag").is_not_null().first().over("slot")
+        points = points.with_columns(corrected=corrected)
+        takes_apparent = pl.col("corrected").all().over("owner")
+        used = pl.when(takes_apparent).then("apparent_mag").otherwise(used)
+        used_err = pl.when(takes_apparent).then("apparent_mag_err").otherwise(used_err)
+    sign = pl.col("sign").fill_null(1) if "sign" in points.columns else pl.lit(1)
+    return points.with_columns(used=used, used_err=used_err, sign=sign).filter(
+        pl.col("used").is_not_null(), pl.col("used_err") < 1
+    )
