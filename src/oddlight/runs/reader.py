@@ -1,0 +1,136 @@
+"""Reading a run folder."""
+
+import json
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from oddlight.curves import LightCurves
+from oddlight.errors import OddlightError
+from oddlight.runs.candidates import choose_candidates
+from oddlight.runs.cuts import Cuts
+from oddlight.runs.store import FORMAT_VERSION, STORES, Store, among
+from oddlight.runs.verdicts import Verdicts, read_spreadsheet
+
+if TYPE_CHECKING:
+    from oddlight.model import Model
+
+
+class Run:
+    """The results in a run folder. Tables are read when first used.
+
+    Attributes
+    ----------
+    folder : Path
+    info : dict
+        The contents of `run.json`.
+    verdicts : Verdicts
+    """
+
+    def __init__(self, folder: Path, info: dict[str, Any]) -> None:
+        self.folder = folder
+        self.info = info
+        self.store = Store(folder / STORES / info["store"])
+        self.verdicts = Verdicts(folder / "verdicts.jsonl")
+        self._owners: pl.DataFrame | None = None
+        self._parts: list[str] = []
+
+    def __repr__(self) -> str:
+        counts = self.info["counts"]
+        return f"Run({str(self.folder)!r}, {counts['scored']} scored, {counts['flagged']} flagged)"
+
+    @property
+    def report_path(self) -> Path:
+        return self.folder / "report.html"
+
+    @cached_property
+    def scores(self) -> pl.DataFrame:
+        """One row per scored object, in order of rank."""
+        return self._read("scores.parquet")
+
+    @cached_property
+    def explanations(self) -> pl.DataFrame:
+        """The reasons for the high scores, each object's strongest first."""
+        return self._read("explanations.parquet")
+
+    @cached_property
+    def skipped(self) -> pl.DataFrame:
+        """The objects that could not be scored, and why."""
+        return read_spreadsheet(self.folder / "skipped.csv")
+
+    @cached_property
+    def candidates(self) -> pl.DataFrame:
+        """The rows of `scores` that are in `candidates.csv`, with their `class_rank`."""
+        return choose_candidates(self.where(self.info["cuts"]))
+
+    @cached_property
+    def model(self) -> "Model":
+        from oddlight.model import load_model
+
+        return load_model(self.store.model_path)
+
+    def where(self, cuts: str | Iterable[str]) -> pl.DataFrame:
+        """The rows of `scores` whose features pass cuts such as "0.2 < period < 1"."""
+        if not (parsed := Cuts.parse(cuts)) or self.scores.is_empty():
+            return self.scores
+        condition = parsed.condition(self.store.feature_columns())
+        return self.scores.filter(among(self.store.passing(condition, self._scored_owners())))
+
+    def features(self, ids: Iterable[str] | None = None) -> pl.DataFrame:
+        """The features of the given objects, or of all, sorted by `object_id`."""
+        return self.store.gather("features", self._owners_of(ids))
+
+    def feature_batches(self) -> Iterator[pl.DataFrame]:
+        """All the features, one part at a time."""
+        for piece in self.store.pieces("features", self._scored_owners()):
+            yield piece.collect()
+
+    def curves(self, ids: Iterable[str] | None = None) -> LightCurves | None:
+        """The curves of the given objects, or of all. None when the input was a feature table."""
+        owners = self._owners_of(ids)
+        objects = self.store.gather("objects", owners)
+        if objects.is_empty():
+            return None
+        return LightCurves(self.store.gather("points", owners), objects)
+
+    def _scored_owners(self) -> pl.DataFrame:
+        return self._owners_of(self.scores["object_id"])
+
+    def _owners_of(self, ids: Iterable[str] | None) -> pl.DataFrame:
+        if not self.store.root.exists():
+            raise OddlightError(
+                f"{self.store.root}: the run's features and curves are gone; "
+                "a later run replaced them, or they were not copied with it"
+            )
+        parts = self.store.parts()
+        if self._owners is None or parts != self._parts:  # a stream adds and merges parts
+            self._owners, self._parts = self.store.owners(), parts
+        if ids is None:
+            return self._owners
+        return self._owners.filter(among([ids] if isinstance(ids, str) else ids))
+
+    def _read(self, name: str) -> pl.DataFrame:
+        try:
+            return pl.read_parquet(self.folder / name, glob=False)
+        except (OSError, pl.exceptions.PolarsError) as error:
+            raise OddlightError(f"{self.folder / name}: is missing or damaged") from error
+
+
+def open_run(folder: str | Path | Run) -> Run:
+    """Open the folder that `find`, `demo` or `stream` wrote, even while it grows."""
+    if isinstance(folder, Run):
+        return folder
+    path = Path(folder) / "run.json"
+    try:
+        info = json.loads(path.read_bytes())
+        version = info["format_version"]
+        if version > FORMAT_VERSION:
+            raise OddlightError(f"{path}: format {version} needs a newer oddlight")
+        return Run(path.parent, info)
+    except (FileNotFoundError, NotADirectoryError):
+        raise OddlightError(f"{folder}: not a run folder (it has no run.json)") from None
+    except (ValueError, KeyError, TypeError) as error:
+        raise OddlightError(f"{path}: is damaged, or was not written by oddlight") from error

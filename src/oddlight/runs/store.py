@@ -1,0 +1,84 @@
+"""The parts of a run on disk: one Parquet file per table and part, each sorted by object."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from oddlight.files import replacing
+
+FORMAT_VERSION = 1
+STORES = "oddlight-data"
+TABLES = ("points", "objects", "features", "explanations", "skipped", "scores")
+_ROW_GROUP = 16_384  # small, so that fetching one object reads little else
+
+
+def among(ids: Iterable[str]) -> pl.Expr:
+    """True for the rows of the given objects."""
+    return pl.col("object_id").is_in(pl.Series(values=ids, dtype=pl.String).implode())
+
+
+@dataclass(frozen=True)
+class Store:
+    """One job's parts. An object that is in several belongs to the part whose name sorts last."""
+
+    root: Path
+
+    @property
+    def model_path(self) -> Path:
+        return self.root / "model.oddlight"
+
+    def path(self, table: str, part: str) -> Path:
+        return self.root / table / f"{part}.parquet"
+
+    def parts(self) -> list[str]:
+        """The finished parts, in order."""
+        return sorted(path.stem for path in (self.root / "scores").glob("[!.]*.parquet"))
+
+    def write(self, table: str, part: str, rows: pl.DataFrame) -> None:
+        if not rows["object_id"].is_sorted():
+            rows = rows.sort("object_id", maintain_order=True)
+        with replacing(self.path(table, part)) as scratch:
+            rows.write_parquet(scratch, row_group_size=_ROW_GROUP, compression_level=1)
+
+    def scan(self, table: str, part: str) -> pl.LazyFrame:
+        return pl.scan_parquet(self.path(table, part), glob=False)
+
+    def owners(self) -> pl.DataFrame:
+        """The `part` that holds the latest state of each object."""
+        parts = self.parts()
+        listings = [
+            self.scan(table, part).select("object_id", part=pl.lit(part, pl.Enum(parts)))
+            for part in parts
+            for table in ("scores", "skipped")
+        ]
+        if not listings:
+            return pl.DataFrame(schema={"object_id": pl.String, "part": pl.String})
+        return pl.concat(listings).unique("object_id", keep="last").collect()
+
+    def pieces(self, table: str, owners: pl.DataFrame) -> Iterator[pl.LazyFrame]:
+        """The rows of the objects in `owners`, one part at a time."""
+        for (part,), owned in sorted(owners.partition_by("part", as_dict=True).items()):
+            if self.path(table, part).exists():
+                yield self.scan(table, part).filter(among(owned["object_id"]))
+
+    def gather(self, table: str, owners: pl.DataFrame) -> pl.DataFrame:
+        """The rows of the objects in `owners`, sorted by object."""
+        pieces = [piece.collect() for piece in self.pieces(table, owners)]
+        if not pieces:
+            return pl.DataFrame(schema={"object_id": pl.String})
+        return pl.concat(pieces, how="diagonal_relaxed").sort("object_id", maintain_order=True)
+
+    def feature_columns(self) -> list[str]:
+        """The names of the stored features."""
+        for part in self.parts():
+            if len(names := self.scan("features", part).collect_schema().names()) > 1:
+                return [name for name in names if name != "object_id"]
+        return []
+
+    def passing(self, condition: pl.Expr, owners: pl.DataFrame) -> pl.Series:
+        """The objects whose features meet `condition`."""
+        pieces = self.pieces("features", owners)
+        found = [piece.filter(condition).select("object_id").collect() for piece in pieces]
+        return pl.concat([pl.DataFrame(schema={"object_id": pl.String}), *found])["object_id"]
