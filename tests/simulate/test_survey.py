@@ -73,7 +73,8 @@ def test_curves_fold_on_their_true_period():
 def test_classes_differ_as_they_do_in_the_sky():
     survey = simulate(1300, mix=dict.fromkeys(POPULATIONS, 1))
     span = (pl.col("mjd").max() - pl.col("mjd").min()).alias("span")
-    classes = per_object(survey, span, pl.col("mag").std()).group_by("label").median()
+    classes = per_object(survey, span, pl.col("mag").std())
+    classes = classes.group_by("label").agg(pl.median("span", "mag"))
     span, scatter = (dict(classes.select("label", name).rows()) for name in ("span", "mag"))
     assert span["kilonova"] < 15 < span["SNIa"] < span["SLSN"] < span["QSO"]
     assert scatter["obscured AGN"] < scatter["unobscured AGN"] < scatter["changing-state AGN"]

@@ -96,15 +96,16 @@ def simulate(
     objects = pl.concat(described).sort("index")
     bands = pl.Series(list(telescope.depth))
     rows = pl.concat(points).sort("index", maintain_order=True)
+    kind = pl.when("detected").then(pl.lit("detection")).otherwise(pl.lit("limit"))
     rows = rows.select(
         objects["object_id"].gather(rows["index"]),
         "mjd",
         bands.gather(rows["band"]).alias("band"),
-        pl.when("detected").then(pl.lit("detection", POINT_KIND)).otherwise(pl.lit("limit", POINT_KIND)).alias("kind"),
+        kind.cast(POINT_KIND).alias("kind"),
         "mag",
         pl.when("detected").then("mag_err").alias("mag_err"),
         good=True,
-    )  # fmt: skip
+    )
     return Survey(
         LightCurves(rows, objects.select("object_id", "ra", "dec")),
         objects.select("object_id", "label", "planted", "fault", "period"),
