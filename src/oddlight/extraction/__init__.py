@@ -1,0 +1,15 @@
+"""From light curves to a table of features."""
+
+from oddlight.extraction.family import Feature
+from oddlight.extraction.recipe import Extraction, Recipe, census
+from oddlight.extraction.registry import describe, model_columns, standardise_table
+
+__all__ = [
+    "Extraction",
+    "Feature",
+    "Recipe",
+    "census",
+    "describe",
+    "model_columns",
+    "standardise_table",
+]

@@ -1,0 +1,1 @@
+"""The papers' features, one family to a module."""

@@ -1,0 +1,24 @@
+"""What every feature table says about an object's sampling and brightness."""
+
+import numpy as np
+
+from oddlight.extraction.family import Batch, Family, Feature
+
+FEATURES = (
+    Feature("n_points", "", "number of detections", "number of points", "sampling"),
+    Feature("time_span", "days", "time from first to last detection", "time span", "sampling"),
+    Feature("mean_mag", "mag", "mean magnitude", "brightness", "other"),
+    Feature("peak_mag", "mag", "brightest magnitude", "brightness", "other"),
+)
+
+
+def _compute(batch: Batch) -> np.ndarray:
+    points = batch.photometry
+    starts = points.offsets[: -1 : points.n_bands]
+    count = batch.counts.sum(axis=1)
+    span = np.maximum.reduceat(points.time, starts) - np.minimum.reduceat(points.time, starts)
+    mean = np.add.reduceat(points.mag, starts) / count
+    return np.column_stack([count, span, mean, np.minimum.reduceat(points.mag, starts)])
+
+
+FAMILY = Family("Summary", _compute, per_object=FEATURES)
