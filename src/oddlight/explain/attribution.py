@@ -1,0 +1,90 @@
+"""Attributing an object's actual score to groups of features."""
+
+import numpy as np
+import polars as pl
+
+from oddlight.explain.sentences import sentence
+from oddlight.extraction import describe
+from oddlight.model import Model
+from oddlight.model.model import PROFILE_QUANTILES
+
+REASONS = 5
+_SHORTLIST = 8
+_OBJECTS_AT_ONCE = 256
+_TYPICAL = list(PROFILE_QUANTILES).index("typical")
+SCHEMA = (
+    dict.fromkeys(("object_id", "feature"), pl.String)
+    | dict.fromkeys(("value", "typical", "contribution"), pl.Float64)
+    | dict.fromkeys(("group", "sentence"), pl.String)
+    | dict.fromkeys(("p05", "p25", "p75", "p95"), pl.Float64)
+)
+
+
+def reasons(
+    model: Model, table: pl.DataFrame, *, probabilities: pl.DataFrame | None = None
+) -> pl.DataFrame:
+    """The leading reasons for each row's score, best first, each from a different feature group.
+
+    Groups are reset to their class's typical values one after another, each time the one that
+    lowers the score most. A `contribution` is that fall, in the units of `score`.
+    """
+    features = [describe(name) for name in model.columns]
+    groups, group_of = np.unique([feature.group for feature in features], return_inverse=True)
+    membership = group_of == np.arange(len(groups))[:, None]
+    rows = []
+    for part in table.iter_slices(_OBJECTS_AT_ONCE):
+        X, training_row = model.inputs(part)
+        route = model.route(part, probabilities=probabilities)
+        profile = model.profile[route.label]
+        typical = np.where(np.isnan(X), np.nan, profile[:, :, _TYPICAL])
+        chosen, falls = _greedy_resets(model, X, typical, training_row, route.branch, membership)
+        scaled, scaled_typical = (model.scaler.transform(x, fill=False) for x in (X, typical))
+        departure = np.nan_to_num(abs(scaled - scaled_typical), nan=-1)
+        for row, object_id in enumerate(part["object_id"]):
+            for step in np.argsort(-falls[row], kind="stable"):
+                group = chosen[row, step]
+                column = np.where(membership[group], departure[row], -2).argmax()
+                if np.isnan(X[row, column]):
+                    continue
+                spread = dict(zip(PROFILE_QUANTILES, profile[row, column], strict=True))
+                words = sentence(
+                    features[column],
+                    X[row, column],
+                    spread["typical"],
+                    model.classes[route.label[row]],
+                )
+                rows.append(
+                    spread
+                    | {"object_id": object_id, "feature": model.columns[column]}
+                    | {"value": X[row, column], "contribution": falls[row, step]}
+                    | {"group": str(groups[group]), "sentence": words}
+                )
+    return pl.DataFrame(rows, schema=SCHEMA)
+
+
+def _greedy_resets(
+    model: Model,
+    X: np.ndarray,
+    typical: np.ndarray,
+    training_row: np.ndarray,
+    branch: np.ndarray,
+    membership: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The groups that each object resets in turn, and how far its score falls at each."""
+    objects = np.arange(len(X))
+    current, score = X.copy(), model.score_matrix(X, training_row, branch)
+    candidates = np.tile(np.arange(len(membership)), (len(X), 1))
+    chosen, falls = [], []
+    for _ in range(min(REASONS, len(membership))):
+        width = candidates.shape[1]
+        trials = np.where(membership[candidates], typical[:, None], current[:, None])
+        after = model.score_matrix(
+            trials.reshape(-1, X.shape[1]), training_row.repeat(width), branch.repeat(width)
+        ).reshape(-1, width)
+        order = np.argsort(after, axis=1, kind="stable")
+        best = order[:, 0]
+        chosen.append(candidates[objects, best])
+        falls.append(score - after[objects, best])
+        current, score = trials[objects, best], after[objects, best]
+        candidates = np.take_along_axis(candidates, order[:, 1 : _SHORTLIST + 1], axis=1)
+    return np.stack(chosen, axis=1), np.stack(falls, axis=1)

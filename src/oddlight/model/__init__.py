@@ -1,0 +1,22 @@
+"""Scaling, routing, calibration and the model file: a feature table in, scores out."""
+
+from oddlight.model.fitting import MAX_TRAINING_OBJECTS, MIN_TRAINING_OBJECTS, fit_model
+from oddlight.model.fitting import training_sample as training_sample
+from oddlight.model.model import Model, load_model
+from oddlight.model.scaling import Scaler, feature_matrix
+from oddlight.model.scorers import DETECTORS, fit_scorer
+from oddlight.model.taxonomy import branches_of
+
+__all__ = [
+    "DETECTORS",
+    "MAX_TRAINING_OBJECTS",
+    "MIN_TRAINING_OBJECTS",
+    "Model",
+    "Scaler",
+    "branches_of",
+    "feature_matrix",
+    "fit_model",
+    "fit_scorer",
+    "load_model",
+    "training_sample",
+]
