@@ -83,9 +83,9 @@ class Run:
         """The features of the given objects, or of all, sorted by `object_id`."""
         return self.store.gather("features", self._owners_of(ids))
 
-    def feature_batches(self) -> Iterator[pl.DataFrame]:
-        """All the features, one part at a time."""
-        for piece in self.store.pieces("features", self._scored_owners()):
+    def feature_batches(self, ids: Iterable[str] | None = None) -> Iterator[pl.DataFrame]:
+        """The same features one part at a time, for runs that are larger than memory."""
+        for piece in self.store.pieces("features", self._owners_of(ids)):
             yield piece.collect()
 
     def curves(self, ids: Iterable[str] | None = None) -> LightCurves | None:

@@ -95,9 +95,12 @@ class RunWriter:
                 self.store.root.parent.rmdir()
                 self.folder.rmdir()
 
-    def publish(self, info: Mapping[str, Any], *, cuts: Cuts | None = None) -> Run:
+    def publish(
+        self, info: Mapping[str, Any], *, cuts: Cuts | None = None, explained: pl.Expr | None = None
+    ) -> Run:
         """Merge the parts into the run's public files. May be called again as the run grows.
 
+        `explained` picks, from the ranked scores, the objects whose explanations are kept.
         Memory holds the scores and one part at a time, never all the features or curves.
         """
         from oddlight.explain import ranked
@@ -119,6 +122,8 @@ class RunWriter:
             eligible = scores.filter(among(store.passing(condition, scored)))
         candidates = choose_candidates(eligible)
         features = store.gather("features", owners.filter(among(candidates["object_id"])))
+        if explained is not None:
+            owners = owners.filter(among(scores.filter(explained)["object_id"]))
         explanations = self._merged("explanations", _EXPLANATIONS, owners)
         counts = {"scored": scores.height, "skipped": skipped.height}
         counts |= {name: scores[name].sum() for name in ("flagged", "set_apart", "out_of_scope")}

@@ -1,0 +1,117 @@
+"""What the page shows of single objects."""
+
+import base64
+import io
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from oddlight.curves import LightCurves, PhotometryKind
+from oddlight.errors import OddlightError
+from oddlight.explain import reasons
+from oddlight.report.photometry import pack_curves
+from oddlight.report.rows import list_rows
+from oddlight.runs import Run
+from oddlight.runs.store import among
+
+THUMBNAIL_POINTS = 160
+_FACTS = ("n_points", "time_span", "peak_mag", "period")
+_CONVINCING_PERIOD = 0.5
+_MAX_FEATURES = 500
+_CLASSES_SHOWN = 6
+
+
+def photometry_kind(run: Run) -> PhotometryKind:
+    """The magnitudes that were scored are the ones to draw."""
+    return run.model.recipe.photometry if run.model.recipe else "apparent"
+
+
+def listed_features(run: Run) -> list[str]:
+    return run.store.feature_columns()[:_MAX_FEATURES]
+
+
+def page_curves(
+    run: Run, curves: LightCurves | None, features: pl.DataFrame, max_points: int
+) -> dict[str, dict[str, Any]]:
+    """Packed curves, each with the `period` to fold at if it has a convincing one."""
+    if curves is None:
+        return {}
+    packed = pack_curves(curves, photometry_kind(run), max_points)
+    if {"period", "period_confidence"} <= set(features.columns):
+        periodic = features.filter(among(packed), pl.col("period_confidence") > _CONVINCING_PERIOD)
+        for object_id, period in periodic.select("object_id", "period").rows():
+            packed[object_id]["period"] = period
+    return packed
+
+
+def object_pages(
+    run: Run, features: pl.DataFrame, curves: LightCurves | None
+) -> dict[str, dict[str, Any]]:
+    """All but the curve and the neighbours, for each object in `features`."""
+    ids, columns = features["object_id"], listed_features(run)
+    explained = _explanations(run, features)
+    probabilities = _probabilities(run, features)
+    finite = pl.col(pl.Float64, pl.Float32)
+    values = features.with_columns(pl.when(finite.is_finite()).then(finite).name.keep())
+    pages = {}
+    for row in list_rows(run.scores.filter(among(ids))):
+        pages[row["object_id"]] = {"row": row, "reasons": [], "cutouts": [], "fits": []}
+    for record in values.iter_rows(named=True):
+        pages[record["object_id"]] |= {
+            "facts": {name: record.get(name) for name in _FACTS},
+            "features": [_short(record[name]) for name in columns],
+            "probabilities": probabilities.get(record["object_id"], []),
+        }
+    for reason in explained.iter_rows(named=True):
+        pages[reason.pop("object_id")]["reasons"].append(reason)
+    if curves is not None and "cutout_source" in curves.objects.columns:
+        for object_id, source in curves.objects["object_id", "cutout_source"].drop_nulls().rows():
+            pages[object_id]["cutouts"] = _cutouts(source, object_id)
+    return pages
+
+
+def _short(value: object) -> object:
+    return float(f"{value:.6g}") if isinstance(value, float) else value
+
+
+def _explanations(run: Run, features: pl.DataFrame) -> pl.DataFrame:
+    stored = run.explanations.filter(among(features["object_id"]))
+    missing = features.filter(~among(stored["object_id"]))
+    found = pl.concat([stored, reasons(run.model, missing)], how="diagonal_relaxed")
+    return found.filter(pl.col("contribution") > 0).drop("group").fill_nan(None)
+
+
+def _probabilities(run: Run, features: pl.DataFrame) -> dict[str, Sequence[tuple[str, float]]]:
+    if run.info.get("options", {}).get("probabilities"):
+        return {}  # the user's own decided the class, and the model's would contradict them
+    table = run.model.class_probabilities(features)
+    return {
+        object_id: sorted(
+            zip(table.columns[1:], (round(share, 3) for share in shares), strict=True),
+            key=lambda pair: -pair[1],
+        )[:_CLASSES_SHOWN]
+        for object_id, *shares in table.rows()
+    }
+
+
+def _cutouts(source: str, object_id: str) -> list[tuple[str, str]]:
+    """The alert's images as PNGs, if the file that held them can still be read."""
+    from astropy.visualization import AsinhStretch, PercentileInterval
+    from PIL import Image
+
+    from oddlight.io import cutouts
+
+    try:
+        images = cutouts(source, object_id)
+    except (OddlightError, OSError):
+        return []
+    encoded = []
+    for name, image in images.items():
+        if np.isfinite(image).any():
+            levels = np.nan_to_num((AsinhStretch(0.3) + PercentileInterval(99.7))(image))
+            png = io.BytesIO()
+            Image.fromarray((255 * levels[::-1]).astype(np.uint8)).save(png, "png")
+            encoded.append((name, base64.b64encode(png.getvalue()).decode()))
+    return encoded

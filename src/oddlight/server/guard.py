@@ -1,0 +1,75 @@
+"""Who may talk to the server: this machine's own pages, or whoever has the token."""
+
+import ipaddress
+import secrets
+
+from starlette.requests import Request
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+MAX_BODY_BYTES = 1_000_000
+_HEADERS = [
+    (b"cache-control", b"no-store"),
+    (b"content-security-policy", b"frame-ancestors 'none'"),
+    (b"cross-origin-resource-policy", b"same-origin"),
+    (b"referrer-policy", b"no-referrer"),
+    (b"x-content-type-options", b"nosniff"),
+]
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+class Guard:
+    """Refuses a request before the application sees it."""
+
+    def __init__(self, app: ASGIApp, *, token: str | None) -> None:
+        self.app, self.token = app, token
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                message["headers"] = [*message["headers"], *_HEADERS]
+            await send(message)
+
+        answer = self.app
+        if scope["type"] == "http" and (refusal := self._refusal(Request(scope))):
+            answer = JSONResponse({"detail": refusal[1]}, refusal[0])
+        await answer(scope, receive, send_with_headers)
+
+    def _refusal(self, request: Request) -> tuple[int, str] | None:
+        headers, host = request.headers, request.headers.get("host", "")
+        if self.token:
+            bearer = headers.get("authorization", "").removeprefix("Bearer ")
+            offered = request.query_params.get("token", bearer)
+            if not secrets.compare_digest(offered.encode(), self.token.encode()):
+                return 401, "Open the address that `oddlight review` printed, with its token."
+        elif not is_loopback(_name_in(host)):
+            # A site can point its own name at this machine; its pages then arrive under that name.
+            return 403, "Without a token, this server answers only to localhost."
+        origin = headers.get("origin")
+        site = headers.get("sec-fetch-site") or (
+            "none" if origin is None or origin.partition("://")[2] == host else "cross-site"
+        )
+        opens_page = request.method == "GET" and headers.get("sec-fetch-dest") == "document"
+        if site not in ("same-origin", "none") and not (
+            opens_page and request.scope["path"] == "/"
+        ):
+            return 403, "Another site's page may not use this server."
+        if request.method == "POST":
+            length = headers.get("content-length", "")
+            if headers.get("content-type", "").partition(";")[0].strip() != "application/json":
+                return 415, "Send JSON."
+            if not length.isdigit() or int(length) > MAX_BODY_BYTES:
+                return 413, f"State a Content-Length of at most {MAX_BODY_BYTES:,} bytes."
+        return None
+
+
+def _name_in(host: str) -> str:
+    """A Host header without its port, or an IPv6 address's brackets."""
+    name, _, port = host.rpartition(":")
+    return (name if name and port.isdigit() else host).strip("[]")
