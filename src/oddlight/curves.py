@@ -13,7 +13,13 @@ PhotometryKind = Literal["difference", "apparent"]
 POINT_KIND = pl.Enum(["detection", "forced", "limit"])
 FLUX_ZERO_POINT = 23.9  # `flux` is in microjansky
 FORCED_DETECTION_ERROR = 1.0857 / 5  # a forced point above 5 sigma counts as a detection
+OBJECT_COLUMNS = ("ra", "dec", "sgscore1", "time_system", "photometry", "cutout_source")
 _BY_WAVELENGTH = ("u", "U", "B", "g", "c", "V", "G", "r", "R", "o", "i", "I", "z", "y", "J", "H")
+
+
+def is_band(name: str) -> bool:
+    """Whether `name` is that of a common photometric band."""
+    return name in _BY_WAVELENGTH
 
 
 def blue_to_red(bands: Iterable[str]) -> tuple[str, ...]:
@@ -48,11 +54,14 @@ class LightCurves:
 
     `points` is sorted by `object_id`, `band` and `mjd`. It always has those, `kind`, `mag`,
     `mag_err` and `good`; a limit's `mag` is its limiting magnitude. Where the input supplies them
-    it also has `sign`, `flux`, `flux_err`, `apparent_mag`, `apparent_mag_err`, `source_id` (the
-    alert or visit) and `reference_id`.
+    it also has `sign`, `flux`, `flux_err`, `apparent_mag`, `apparent_mag_err`, `rb`, `source_id`
+    (the alert or visit), `reference_id` (the template or field), and for data releases
+    `original_id` and `field_offset`. A point that is not `good`, and a forced point of zero flux,
+    may lack `mag` and `mag_err`.
 
     `objects` has one row per object, sorted by `object_id`, with `ra`, `dec`, `rb`, `sgscore1`,
-    `time_system` and `photometry` ("difference", "apparent" or "both") where they are known.
+    `time_system`, `photometry` ("difference", "apparent" or "both"), `cutout_source` and
+    `unaligned_offset` (between data-release fields) where they are known.
 
     `dropped` counts the rows left out by reason, `skipped` lists the objects left out, and
     `unread` gives the cause for each file that could not be read.
@@ -90,6 +99,12 @@ class LightCurves:
         """The curves of the given objects alone."""
         wanted = pl.col("object_id").is_in(pl.Series(values=ids, dtype=pl.String).implode())
         return replace(self, points=self.points.filter(wanted), objects=self.objects.filter(wanted))
+
+    def to_table(self) -> pl.DataFrame:
+        """One row per point, with its object's metadata. `oddlight.read` takes it back."""
+        shared = [name for name in OBJECT_COLUMNS if name in self.objects.columns]
+        extra = self.objects.select("object_id", *(n for n in shared if n not in self.points))
+        return self.points.join(extra, "object_id", "left", maintain_order="left")
 
     def photometry(
         self, kind: PhotometryKind = "apparent", bands: Sequence[str] | None = None

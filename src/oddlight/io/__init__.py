@@ -1,0 +1,41 @@
+"""Files, alerts and tables to light curves. Survey dialects are data; cleaning happens once."""
+
+from oddlight.io.alerts import AlertDecoder
+from oddlight.io.batches import raw_batches
+from oddlight.io.cleaning import clean
+from oddlight.io.reading import read, read_input, require_objects
+from oddlight.io.releases import apply_ids, merged_ids, release_positions
+from oddlight.io.sources import Source, expand
+from oddlight.io.stamps import cutouts
+from oddlight.io.tables import (
+    FeatureTable,
+    holds_features,
+    match_labels,
+    read_catalog,
+    read_labels,
+    read_table,
+)
+from oddlight.io.writing import check_output, write_table
+
+__all__ = [
+    "AlertDecoder",
+    "FeatureTable",
+    "Source",
+    "apply_ids",
+    "check_output",
+    "clean",
+    "cutouts",
+    "expand",
+    "holds_features",
+    "match_labels",
+    "merged_ids",
+    "raw_batches",
+    "read",
+    "read_catalog",
+    "read_input",
+    "read_labels",
+    "read_table",
+    "release_positions",
+    "require_objects",
+    "write_table",
+]

@@ -1,0 +1,270 @@
+"""Any number of sources as raw rows, in batches of bounded size."""
+
+import logging
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from oddlight.curves import LightCurves
+from oddlight.errors import OddlightError
+from oddlight.io import formats, releases
+from oddlight.io.alerts import AlertBuffer, AlertDecoder
+from oddlight.io.faults import READ_ERRORS, cause_of
+from oddlight.io.limits import BATCH_ROWS
+from oddlight.io.nested import split_records, standardise_records
+from oddlight.io.raw import concat, problem_rows
+from oddlight.io.sources import Document, Source, absolute, members
+from oddlight.io.standardise import (
+    FILE,
+    FILE_BAND,
+    FILE_ID,
+    Table,
+    check_roles,
+    object_ids,
+    standardise,
+)
+from oddlight.io.tables import describes_objects
+
+_SMALL_ROWS = 20_000  # frames below this wait for others like them, to share the fixed costs
+_MAX_WAITING_CELLS = 4_000_000
+
+log = logging.getLogger("oddlight")
+
+
+class _Piece(NamedTuple):
+    frame: pl.DataFrame
+    document: Document | None  # None for a table in memory
+
+
+def raw_batches(
+    sources: Iterable[Source],
+    *,
+    columns: Mapping[str, str] | None = None,
+    unread: dict[str, str],
+    schemas: str | Path | None = None,
+    need_errors: bool = True,
+    merge_ids: bool = True,
+) -> Iterator[pl.DataFrame]:
+    """Yield the sources' raw rows, for `clean`. A file that fails is entered in `unread`.
+
+    Parameters
+    ----------
+    columns
+        Column names by role, where they are not among the usual ones.
+    schemas
+        A folder or registry address with the schemas of Kafka wire messages. The default is the
+        environment variable `ODDLIGHT_SCHEMAS`.
+    need_errors
+        Refuse a file without an error column. Otherwise its points are kept, but are not `good`.
+    merge_ids
+        Merge data-release ids by position. Those rows then come last.
+    """
+    batches = _Reader(check_roles(columns), unread, schemas, need_errors).read(sources)
+    return _with_merged_ids(batches) if merge_ids else batches
+
+
+def _with_merged_ids(batches: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    positions = []
+    with tempfile.TemporaryDirectory(prefix="oddlight-") as folder:
+        for batch in batches:
+            placed = releases.release_positions(batch)
+            if placed.is_empty():
+                yield batch
+            else:
+                batch.write_parquet(Path(folder, str(len(positions))), compression="lz4")
+                positions.append(placed)
+        if positions:
+            ids = releases.merged_ids(pl.concat(positions))
+            for index in range(len(positions)):
+                yield releases.apply_ids(pl.read_parquet(Path(folder, str(index))), ids)
+
+
+class _Reader:
+    def __init__(
+        self,
+        chosen: dict[str, str],
+        unread: dict[str, str],
+        schemas: str | Path | None,
+        need_errors: bool,
+    ):
+        self.chosen, self.unread, self.need_errors = chosen, unread, need_errors
+        self.alerts = AlertBuffer(AlertDecoder(schemas=schemas), unread)
+        self.waiting: dict[tuple, list[_Piece]] = {}
+        self.waiting_cells = 0
+        self.snana: dict[str, Document] = {}  # halves of pairs, by the name they share
+        self.paired: set[str] = set()
+        self.passed_over: list[str] = []
+
+    def read(self, sources: Iterable[Source]) -> Iterator[pl.DataFrame]:
+        for source in sources:
+            if isinstance(source.table, LightCurves):
+                yield from self._curves(source.table)
+            elif source.table is not None:
+                for frame in formats.slices(source.table):
+                    yield from self._convert([_Piece(frame, None)])
+            else:
+                yield from self._document(Document(source.name, source.named))
+        yield from self._flush()
+        yield from self.alerts.flush()
+        for lone in self.snana.values():
+            self.unread[lone.name] = "SNANA's HEAD and PHOT files come in pairs; one is missing"
+        if self.passed_over:
+            log.info(
+                "Passed over %d file(s) that hold no light curves, such as %s",
+                *(len(self.passed_over), self.passed_over[0]),
+            )
+
+    def _curves(self, curves: LightCurves) -> Iterator[pl.DataFrame]:
+        self.unread.update(curves.unread)
+        for frame in curves.to_table().iter_slices(BATCH_ROWS):
+            yield from self._convert([_Piece(frame, None)])
+        if curves.skipped.height:
+            yield problem_rows(curves.skipped["object_id"], curves.skipped["reason"])
+
+    def _document(self, document: Document) -> Iterator[pl.DataFrame]:
+        try:
+            if document.format in ("tar", "zip"):
+                yield from self._archive(document)
+            elif self._holds_alerts(document):
+                yield from self.alerts.add(document)
+            else:
+                for frame in self._frames(document):
+                    yield from self._add(_Piece(frame, Document(document.name, document.named)))
+                    if document.name in self.unread:
+                        break
+        except READ_ERRORS as error:
+            self.unread[document.name] = cause_of(error)
+
+    def _archive(self, archive: Document) -> Iterator[pl.DataFrame]:
+        if archive.name.count("::") > 1:
+            raise OddlightError("archives are nested more than two deep")
+        count = 0
+        for member in members(archive):
+            count += 1
+            if isinstance(member, Document):
+                yield from self._document(member)
+            else:
+                self.unread[member[0]] = cause_of(member[1])
+        if not count:
+            raise OddlightError("it holds no file of a format that oddlight reads")
+
+    def _holds_alerts(self, document: Document) -> bool:
+        if document.format is not None:
+            return document.format == "avro"
+        with document.open() as stream:
+            return stream.read(4) == b"Obj\x01"
+
+    def _frames(self, document: Document) -> Iterator[pl.DataFrame]:
+        part = formats.SNANA_PART.search(document.name)
+        if part is None:
+            return formats.load(document, set(self.chosen.values()), points_only=True)
+        stem, is_head = document.name[: part.start()], part[1].upper() == "HEAD"
+        if stem in self.paired:
+            return iter(())
+        other = self.snana.pop(stem, None) or _snana_partner(document, stem, part[1], part[2])
+        if other is None:
+            self.snana[stem] = document
+            return iter(())
+        self.paired.add(stem)
+        return formats.load_snana(*((document, other) if is_head else (other, document)))
+
+    def _add(self, piece: _Piece) -> Iterator[pl.DataFrame]:
+        frame = piece.frame
+        dtypes = frame.dtypes
+        is_nested = any(dtype.is_nested() for dtype in dtypes)
+        if not 0 < frame.height < _SMALL_ROWS or (is_nested and frame.height > 10):
+            yield from self._convert([piece])
+            return
+        self.waiting.setdefault((*frame.columns, *dtypes), []).append(piece)
+        cells = frame.estimated_size() // 8 if is_nested else frame.height * frame.width
+        self.waiting_cells += int(cells) + 200
+        if self.waiting_cells > _MAX_WAITING_CELLS:
+            yield from self._flush()
+
+    def _flush(self) -> Iterator[pl.DataFrame]:
+        groups, self.waiting, self.waiting_cells = self.waiting, {}, 0
+        for pieces in groups.values():
+            yield from self._convert(pieces)
+
+    def _convert(self, pieces: list[_Piece]) -> Iterator[pl.DataFrame]:
+        """Standardise like frames together. On any fault, halve the group to find whose it is."""
+        document = pieces[0].document
+        name = "the table" if document is None else document.name
+        frame = _join(pieces)
+        try:
+            rows = self._standardise(frame, name if len(pieces) == 1 else None, document)
+        except READ_ERRORS as error:
+            if len(pieces) > 1:
+                yield from self._convert(pieces[: len(pieces) // 2])
+                yield from self._convert(pieces[len(pieces) // 2 :])
+            elif document and not document.named and _is_other_data(pieces[0].frame, document):
+                self.passed_over.append(name)
+            else:
+                self.unread[name] = cause_of(error)
+            return
+        yield rows
+
+    def _standardise(
+        self, frame: pl.DataFrame, where: str | None, document: Document | None
+    ) -> pl.DataFrame:
+        if (records := split_records(frame, self.chosen)) is not None:
+            return standardise_records(
+                records, self.chosen, where=where, need_errors=self.need_errors
+            )
+        table = Table(frame, self.chosen, where)
+        if not table.is_light_curves and where and describes_objects(frame, self.chosen):
+            raise OddlightError(
+                "it has one row per object and no light curves: no time column (mjd) with a "
+                "magnitude or flux"
+            )
+        rows = standardise(table, need_errors=self.need_errors)
+        if frame.is_empty() and document and not table.has("object_id"):
+            return problem_rows(pl.Series([document.object_id]), "no points")
+        if (
+            where
+            and document
+            and table.id_column is None
+            and len(rows) > 2 * rows["mjd"].n_unique()
+        ):
+            _check_single_object(rows, table)
+        return concat([rows])
+
+
+def _check_single_object(rows: pl.DataFrame, table: Table) -> None:
+    """A file without ids in which most epochs repeat holds several objects under another name."""
+    if len(rows.unique(("mjd", "band", "mag"))) > 2 * len(rows.unique(("mjd", "band"))):
+        object_ids(Table(table.frame.with_columns(pl.lit(None).alias(FILE_ID)), table.chosen))
+
+
+def _snana_partner(document: Document, stem: str, half: str, suffix: str) -> Document | None:
+    other = {"HEAD": "PHOT", "PHOT": "HEAD", "head": "phot", "phot": "head"}.get(half)
+    plain = f"{stem}_{other}{suffix.removesuffix('.gz')}"
+    found = [
+        name for name in (plain, f"{plain}.gz") if document.content is None and Path(name).exists()
+    ]
+    return Document(found[0]) if found else None
+
+
+def _is_other_data(frame: pl.DataFrame, document: Document) -> bool:
+    """Whether a file is sound but of another sort, such as the labels kept beside light curves."""
+    if Table(frame, {}).is_light_curves or split_records(frame, {}):
+        return False
+    is_text = document.format == "text"
+    return describes_objects(frame, {}) or not (is_text or Table(frame, {}).has("mjd", "mag"))
+
+
+def _join(pieces: list[_Piece]) -> pl.DataFrame:
+    """The frames as one, each row marked with its file and with what the file's path says."""
+    origins = pl.DataFrame(
+        [(absolute(d.name), d.object_id, d.band) if d else (None, None, None) for _, d in pieces],
+        schema=dict.fromkeys((FILE, FILE_ID, FILE_BAND), pl.String),
+        orient="row",
+    )
+    frame = pl.concat([piece.frame for piece in pieces], rechunk=len(pieces) > 1)
+    if len(pieces) == 1:
+        return frame.with_columns(pl.lit(c[0], pl.String).alias(c.name) for c in origins)
+    return frame.hstack(origins[np.repeat(np.arange(len(pieces)), [len(p.frame) for p in pieces])])

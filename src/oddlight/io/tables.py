@@ -1,0 +1,283 @@
+"""Tables with one row per object: labels, catalogues and features."""
+
+import logging
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import polars as pl
+
+from oddlight.curves import LightCurves
+from oddlight.errors import OddlightError
+from oddlight.io import cells, formats
+from oddlight.io.dialects import LABEL_NAMES, canonical
+from oddlight.io.faults import READ_ERRORS, blaming, cause_of
+from oddlight.io.nested import split_records
+from oddlight.io.sources import Document, Source, expand
+from oddlight.io.standardise import Table
+
+_INDEX = re.compile(r"\s*(|#|index|Unnamed: 0|__index_level_0__|_healpix_29)\s*")
+_MIN_DISTINCT_SHARE = 0.9  # below this, the rows are more likely points than objects
+
+log = logging.getLogger("oddlight")
+
+
+@dataclass(frozen=True)
+class FeatureTable:
+    """Features that were computed elsewhere: `object_id`, then numeric columns."""
+
+    table: pl.DataFrame
+    skipped: pl.DataFrame
+    unread: dict[str, str] = field(default_factory=dict)
+
+
+def _frames(source: Source, chosen: Mapping[str, str]) -> Iterator[pl.DataFrame]:
+    if isinstance(source.table, LightCurves):
+        raise OddlightError("light curves were given where a table of objects is needed")
+    if source.table is not None:
+        return iter([source.table])
+    return formats.load(Document(source.name), set(chosen.values()), points_only=False)
+
+
+def _id_column(frame: pl.DataFrame, chosen: Mapping[str, str]) -> str | None:
+    if (column := Table(frame, chosen).get("object_id")) is not None:
+        return column.name
+    if "object_id" in chosen:
+        return None
+    # A saved pandas index holds the ids, unless it only numbers the rows.
+    indexes = (frame[name] for name in frame.columns if _INDEX.fullmatch(name))
+    return next((c.name for c in indexes if cells.numbers(c).count() < c.count()), None)
+
+
+def describes_objects(frame: pl.DataFrame, chosen: Mapping[str, str]) -> bool:
+    """Whether a frame has about one row for each object, and no points."""
+    table = Table(frame, chosen)
+    if table.is_light_curves or frame.is_empty() or split_records(frame, chosen):
+        return False
+    if (name := _id_column(frame, chosen)) is None or frame[name].dtype.is_nested():
+        return False
+    if table.has("mag", "flux") and table.has("mag_err", "flux_err") and table.has("band"):
+        return False
+    is_labels = not table.has("mag", "flux", "mjd") and table.spellings.keys() & set(LABEL_NAMES)
+    ids = frame[name].drop_nulls()
+    if ids.n_unique() < _MIN_DISTINCT_SHARE * len(ids):
+        return bool(is_labels) or frame.select(~pl.selectors.nested()).n_unique() == ids.n_unique()
+    return True
+
+
+def _with_ids(frame: pl.DataFrame, chosen: Mapping[str, str]) -> pl.DataFrame:
+    """The frame with tidy names and `object_id` first, without index columns or a totals row."""
+    name = _id_column(frame, chosen)
+    if name is None:
+        shown = ", ".join(repr(column[:30]) for column in frame.columns[:12])
+        raise OddlightError(f"no id column (object_id, oid, id or name) among {shown}")
+    ids = cells.identifiers(frame[name]).alias("object_id")
+    others = [c for c in frame.columns if c not in (name, "object_id") and not _INDEX.fullmatch(c)]
+    tidy = [column.strip() for column in others]
+    if repeated := [column for index, column in enumerate(tidy) if column in tidy[:index]]:
+        raise OddlightError(f"two columns are called {repeated[0]!r}")
+    frame = pl.DataFrame([ids, *(frame[c].alias(c.strip()) for c in others)])
+    if len(ids) > 1 and (ids[-1] or "").lower() in ("total", "totals", "sum"):
+        return frame.head(-1)
+    return frame
+
+
+def _read_objects(source: Any) -> tuple[str, pl.DataFrame]:
+    sources = expand(source)
+    frames = []
+    for each in sources:
+        with blaming(each.name):
+            frames.append(_with_ids(pl.concat(_frames(each, {}), how="vertical_relaxed"), {}))
+    name, table = sources[0].name, pl.concat(frames, how="diagonal_relaxed")
+    if missing := table["object_id"].null_count():
+        log.warning("%s: left out %d row(s) without an id", name, missing)
+    if table.height == missing:
+        raise OddlightError(f"{name}: the table has no rows")
+    return name, table.drop_nulls("object_id")
+
+
+def read_table(source: Any) -> pl.DataFrame:
+    """A small table about objects: `object_id` as text, and numbers where a column holds them."""
+    name, table = _read_objects(source)
+    with blaming(name):
+        return table.with_columns(_numeric_columns(table, name))
+
+
+def _numeric_columns(table: pl.DataFrame, where: str) -> list[pl.Series]:
+    found = []
+    for column in table.drop("object_id"):
+        if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
+            found.append(cells.numbers(column))
+        elif column.dtype == pl.String:
+            values = cells.numbers(column)
+            failed = cells.unreadable(column, values)
+            if failed is not None and not values.count():
+                values = cells.flags(column).cast(pl.Float64)
+                failed = cells.unreadable(column, values)
+            # Text is text, but digits that cannot be read are a fault that the user must hear of.
+            if failed is not None and failed.sum() > values.count():
+                examples = column.filter(failed)
+                if not examples.str.contains(r"^\s*[-+]?\d[\d\s]*[.,][\d\s.,]*\d\s*%?$").all():
+                    continue
+            cells.check_readable(column, values, expected="a plain number", where=where)
+            found.append(values)
+    return found
+
+
+def read_labels(source: Any, *, overlapping: bool = False) -> pl.DataFrame:
+    """Known classes: `object_id`, `label`, and `branch` if the table has one.
+
+    Objects with a blank label are left out. Two labels for one object are refused, unless
+    `overlapping`.
+
+    >>> read_labels({"oid": ["007", "008"], "classALeRCE": ["SNIa", ""]}).rows()
+    [('007', 'SNIa')]
+    """
+    name, table = _read_objects(source)
+    spelling = {canonical(column): column for column in reversed(table.columns)}
+    label = next((spelling[usual] for usual in LABEL_NAMES if usual in spelling), None)
+    if label is None:
+        raise OddlightError(f"{name}: no 'label' column among {', '.join(table.columns[:12])}")
+    found = {"label": label, **({"branch": spelling["branch"]} if "branch" in spelling else {})}
+    with blaming(name):
+        texts = {role: _class_names(table[column]) for role, column in found.items()}
+    labels = table.select("object_id", **texts).drop_nulls("label").unique()
+    labels = labels.sort(labels.columns)
+    if labels.is_empty():
+        raise OddlightError(f"{name}: column {label!r} holds no labels")
+    if "branch" in found:
+        labels = _with_one_branch_each(labels, name)
+    torn = labels.filter(pl.col("object_id").is_duplicated())
+    if torn.height and not overlapping:
+        first = torn.filter(object_id=torn["object_id"][0])
+        raise OddlightError(
+            f"{name}: conflicting labels for {first['object_id'][0]} "
+            f"({', '.join(first['label'])}); {torn['object_id'].n_unique()} object(s) have several"
+        )
+    return labels
+
+
+def _class_names(column: pl.Series) -> pl.Series:
+    text = cells.identifiers(column)
+    return text.zip_with(~cells.is_blank(text), text.clear(1))
+
+
+def _with_one_branch_each(labels: pl.DataFrame, name: str) -> pl.DataFrame:
+    if labels["branch"].is_null().all():
+        return labels.drop("branch")
+    branches = labels.group_by("label").agg(pl.col("branch").drop_nulls().unique().sort())
+    for label, found in branches.sort("label").iter_rows():
+        if len(found) != 1:
+            cause = f"is in several branches ({', '.join(found)})" if found else "has no branch"
+            raise OddlightError(f"{name}: class {label} {cause}")
+    filled = labels.with_columns(pl.col("branch").drop_nulls().first().over("label"))
+    return filled.unique(maintain_order=True)
+
+
+def match_labels(labels: pl.DataFrame, objects: LightCurves | Iterable[str]) -> pl.DataFrame:
+    """The labels of the given objects. Labels that match none are reported.
+
+    With light curves, a label may name any of the data-release ids that an object was merged from.
+    """
+    if isinstance(objects, LightCurves):
+        if "original_id" in objects.points.columns:
+            ids = objects.points.select("original_id", "object_id").drop_nulls().unique()
+            merged = pl.col("object_id").replace(ids["original_id"], ids["object_id"])
+            labels = labels.with_columns(merged).unique(maintain_order=True)
+        objects = objects.ids
+    present = pl.Series(values=objects, dtype=pl.String)
+    known = labels["object_id"].is_in(present.implode())
+    strangers = labels.filter(~known)["object_id"].unique(maintain_order=True)
+    if not known.any():
+        raise OddlightError(
+            f"no label matches an object: the labels have ids like {strangers.first()!r}, "
+            f"and the input has ids like {present.first()!r}"
+        )
+    if len(strangers):
+        log.warning(
+            "%d labelled id(s) match no object, such as %s",
+            len(strangers),
+            ", ".join(strangers[:3]),
+        )
+    return labels.filter(known)
+
+
+def _numeric_table(table: pl.DataFrame, name: str) -> pl.DataFrame:
+    described = [c for c in table.columns if canonical(c) in ("label", "classalerce", "branch")]
+    columns = _numeric_columns(table.drop(described), name)
+    if not columns:
+        raise OddlightError("it has no numeric columns, and no time column (mjd) of light curves")
+    return pl.DataFrame([table["object_id"], *columns])
+
+
+def _one_row_each(table: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
+    """Merge the rows of each object, and list the objects whose rows disagree."""
+    repeated = table["object_id"].is_duplicated()
+    groups = table.filter(repeated).group_by("object_id")
+    counts = groups.agg(pl.all().drop_nulls().n_unique())
+    torn = counts.filter(pl.any_horizontal(pl.exclude("object_id") > 1))["object_id"].sort()
+    merged = groups.agg(pl.all().drop_nulls().first()).filter(
+        ~pl.col("object_id").is_in(torn.implode())
+    )
+    return pl.concat([table.filter(~repeated), merged]).sort("object_id"), torn
+
+
+def read_catalog(source: Any) -> pl.DataFrame:
+    """Extra features: `object_id` and the table's numeric columns, with null for no value."""
+    name, table = _read_objects(source)
+    with blaming(name):
+        table, torn = _one_row_each(_numeric_table(table, name))
+        if len(torn):
+            raise OddlightError(f"{torn[0]} has rows that disagree; {len(torn)} object(s) do")
+    values = (
+        pl.col(column) for column in pl.selectors.expand_selector(table, pl.selectors.float())
+    )
+    return table.with_columns(pl.when(value.is_finite()).then(value) for value in values)
+
+
+def holds_features(sources: Iterable[Source], *, columns: Mapping[str, str] | None = None) -> bool:
+    """Whether the sources are feature tables: some are, and none holds light curves."""
+    chosen, found = columns or {}, False
+    for source in sources:
+        if isinstance(source.table, LightCurves):
+            return False
+        if source.path and Document(source.name).format in ("avro", "tar", "zip"):
+            return False
+        if formats.SNANA_PART.search(source.name):
+            return False
+        try:
+            frame = next(_frames(source, chosen) if source.path is None else _peek(source, chosen))
+            if Table(frame, chosen).is_light_curves or split_records(frame, chosen):
+                return False
+            found = found or describes_objects(frame, chosen)
+        except READ_ERRORS:
+            continue  # whichever reader follows will name the file and the cause
+    return found
+
+
+def _peek(source: Source, chosen: Mapping[str, str]) -> Iterator[pl.DataFrame]:
+    return formats.load(Document(source.name), set(chosen.values()), points_only=True, peek=True)
+
+
+def read_features(sources: list[Source], chosen: Mapping[str, str]) -> FeatureTable:
+    frames, unread, quiet = [], {}, {}
+    for source in sources:
+        try:
+            frame = _with_ids(pl.concat(_frames(source, chosen), how="vertical_relaxed"), chosen)
+            if not describes_objects(frame, {}):
+                raise Table(frame, {}).lacks("mjd", "time")
+            if missing := frame["object_id"].null_count():
+                log.warning("%s: left out %d row(s) without an id", source.name, missing)
+            is_labels = set(map(canonical, frame.columns)).intersection(LABEL_NAMES)
+            if is_labels and not source.named and frame.width <= 6:
+                quiet[source.name] = "it holds labels, not features or light curves"
+            else:
+                frames.append(_numeric_table(frame.drop_nulls("object_id"), source.name))
+        except READ_ERRORS as error:
+            unread[source.name] = cause_of(error)
+    if not frames:
+        raise OddlightError(": ".join(next(iter((unread or quiet).items()))))
+    table, torn = _one_row_each(pl.concat(frames, how="diagonal_relaxed"))
+    skipped = torn.to_frame().with_columns(reason=pl.lit("has several rows that disagree"))
+    return FeatureTable(table, skipped, unread)
