@@ -90,7 +90,7 @@ class Review:
             return self.run.verdicts.merge(open_run(source).verdicts.table())
         from oddlight.io import read_table
 
-        table = without_apostrophes(read_table(source))
+        table = without_apostrophes(read_table(source, numbers=False))
         try:
             return self.run.verdicts.merge(table)
         except OddlightError as error:

@@ -31,14 +31,13 @@ def choose_candidates(scores: pl.DataFrame) -> pl.DataFrame:
 
 
 def candidate_sheet(
-    candidates: pl.DataFrame, explanations: pl.LazyFrame, features: pl.DataFrame
+    candidates: pl.DataFrame, explanations: pl.DataFrame, features: pl.DataFrame
 ) -> pl.DataFrame:
     """The candidates as a person wants them in a spreadsheet."""
     reasons = (
-        explanations.join(candidates.lazy(), on="object_id", how="semi", maintain_order="left")
+        explanations.join(candidates, on="object_id", how="semi", maintain_order="left")
         .group_by("object_id")
         .agg(reasons=pl.col("sentence").head(3))
-        .collect()
     )
     facts = [name for name in ("n_points", "time_span", "period") if name in features.columns]
     sheet = candidates.join(features.select("object_id", *facts), on="object_id", how="left").join(

@@ -57,7 +57,7 @@ class Cuts:
         return bool(self.cuts)
 
     def texts(self) -> list[str]:
-        return [f"{column} {comparison} {value:.15g}" for column, comparison, value in self.cuts]
+        return [f"{name} {sign} {value!r}".removesuffix(".0") for name, sign, value in self.cuts]
 
     def condition(self, columns: Sequence[str]) -> pl.Expr:
         """The cuts as a filter on a table with `columns`. Refuses a feature that is not there."""

@@ -12,7 +12,7 @@ from oddlight.curves import LightCurves
 from oddlight.errors import OddlightError
 from oddlight.runs.candidates import choose_candidates
 from oddlight.runs.cuts import Cuts
-from oddlight.runs.store import FORMAT_VERSION, STORES, Store, among
+from oddlight.runs.store import FORMAT_VERSION, STORES, Store, among, collect
 from oddlight.runs.verdicts import Verdicts, read_spreadsheet
 
 if TYPE_CHECKING:
@@ -86,7 +86,7 @@ class Run:
     def feature_batches(self, ids: Iterable[str] | None = None) -> Iterator[pl.DataFrame]:
         """The same features one part at a time, for runs that are larger than memory."""
         for piece in self.store.pieces("features", self._owners_of(ids)):
-            yield piece.collect()
+            yield collect(piece, self.store.root)
 
     def curves(self, ids: Iterable[str] | None = None) -> LightCurves | None:
         """The curves of the given objects, or of all. None when the input was a feature table."""
@@ -113,10 +113,7 @@ class Run:
         return self._owners.filter(among([ids] if isinstance(ids, str) else ids))
 
     def _read(self, name: str) -> pl.DataFrame:
-        try:
-            return pl.read_parquet(self.folder / name, glob=False)
-        except (OSError, pl.exceptions.PolarsError) as error:
-            raise OddlightError(f"{self.folder / name}: is missing or damaged") from error
+        return collect(pl.scan_parquet(self.folder / name, glob=False), self.folder / name)
 
 
 def open_run(folder: str | Path | Run) -> Run:

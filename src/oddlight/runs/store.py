@@ -6,6 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
+from oddlight.errors import OddlightError
 from oddlight.files import replacing
 
 FORMAT_VERSION = 1
@@ -16,7 +17,17 @@ _ROW_GROUP = 16_384  # small, so that fetching one object reads little else
 
 def among(ids: Iterable[str]) -> pl.Expr:
     """True for the rows of the given objects."""
-    return pl.col("object_id").is_in(pl.Series(values=ids, dtype=pl.String).implode())
+    names = ids if isinstance(ids, pl.Series) else pl.Series([str(name) for name in ids])
+    return pl.col("object_id").is_in(names.cast(pl.String).implode())
+
+
+def collect(query: pl.LazyFrame, place: Path) -> pl.DataFrame:
+    """Run a query on the files at `place`."""
+    try:
+        return query.collect()
+    except (OSError, pl.exceptions.ComputeError) as error:
+        cause = str(error).splitlines()[0]
+        raise OddlightError(f"{place}: is missing or damaged ({cause})") from error
 
 
 @dataclass(frozen=True)
@@ -55,7 +66,7 @@ class Store:
         ]
         if not listings:
             return pl.DataFrame(schema={"object_id": pl.String, "part": pl.String})
-        return pl.concat(listings).unique("object_id", keep="last").collect()
+        return collect(pl.concat(listings).unique("object_id", keep="last"), self.root)
 
     def pieces(self, table: str, owners: pl.DataFrame) -> Iterator[pl.LazyFrame]:
         """The rows of the objects in `owners`, one part at a time."""
@@ -65,7 +76,7 @@ class Store:
 
     def gather(self, table: str, owners: pl.DataFrame) -> pl.DataFrame:
         """The rows of the objects in `owners`, sorted by object."""
-        pieces = [piece.collect() for piece in self.pieces(table, owners)]
+        pieces = [collect(piece, self.root) for piece in self.pieces(table, owners)]
         if not pieces:
             return pl.DataFrame(schema={"object_id": pl.String})
         return pl.concat(pieces, how="diagonal_relaxed").sort("object_id", maintain_order=True)
@@ -73,12 +84,14 @@ class Store:
     def feature_columns(self) -> list[str]:
         """The names of the stored features."""
         for part in self.parts():
-            if len(names := self.scan("features", part).collect_schema().names()) > 1:
+            if len(names := collect(self.scan("features", part).head(0), self.root).columns) > 1:
                 return [name for name in names if name != "object_id"]
         return []
 
     def passing(self, condition: pl.Expr, owners: pl.DataFrame) -> pl.Series:
         """The objects whose features meet `condition`."""
         pieces = self.pieces("features", owners)
-        found = [piece.filter(condition).select("object_id").collect() for piece in pieces]
+        found = [
+            collect(piece.filter(condition).select("object_id"), self.root) for piece in pieces
+        ]
         return pl.concat([pl.DataFrame(schema={"object_id": pl.String}), *found])["object_id"]

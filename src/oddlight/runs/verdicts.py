@@ -84,8 +84,9 @@ class Verdicts:
 
     def standing(self) -> list[Entry]:
         """Each reviewer's latest verdict on each object, oldest first."""
-        latest = {(entry["object_id"], entry["who"]): entry for entry in self._live()}
-        return sorted(latest.values(), key=lambda entry: entry["when"])
+        live = self._live()
+        latest = {(entry["object_id"], entry["who"]): entry for entry in live}
+        return [entry for entry in live if latest[entry["object_id"], entry["who"]] is entry]
 
     def latest(self) -> dict[str, str]:
         """The most recent verdict on each object, by anyone."""

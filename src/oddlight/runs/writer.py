@@ -101,7 +101,7 @@ class RunWriter:
         """Merge the parts into the run's public files. May be called again as the run grows.
 
         `explained` picks, from the ranked scores, the objects whose explanations are kept.
-        Memory holds the scores and one part at a time, never all the features or curves.
+        Memory holds the scores and explanations, never all the features or curves.
         """
         from oddlight.explain import ranked
 
@@ -124,7 +124,13 @@ class RunWriter:
         features = store.gather("features", owners.filter(among(candidates["object_id"])))
         if explained is not None:
             owners = owners.filter(among(scores.filter(explained)["object_id"]))
-        explanations = self._merged("explanations", _EXPLANATIONS, owners)
+        explanations = (
+            self._merged("explanations", _EXPLANATIONS, owners)
+            .join(scores.lazy().select("object_id", "rank"), on="object_id", maintain_order="left")
+            .sort("rank", maintain_order=True)
+            .drop("rank")
+            .collect()
+        )
         counts = {"scored": scores.height, "skipped": skipped.height}
         counts |= {name: scores[name].sum() for name in ("flagged", "set_apart", "out_of_scope")}
         description = {
@@ -145,7 +151,7 @@ class RunWriter:
 
             scratch("run.json").write_text(json.dumps(description, indent=2, default=str) + "\n")
             scores.write_parquet(scratch("scores.parquet"))
-            explanations.sink_parquet(scratch("explanations.parquet"))
+            explanations.write_parquet(scratch("explanations.parquet"))
             write_spreadsheet(skipped, scratch("skipped.csv"))
             sheet = candidate_sheet(candidates, explanations, features)
             write_spreadsheet(sheet, scratch("candidates.csv"))

@@ -54,7 +54,9 @@ function onKey(event) {
 let reconnecting;
 
 /** Say what went wrong. After losing the server, keep asking until it is back. */
-function onFailure({ reason }) {
+function onFailure(event) {
+  const { reason } = event;
+  if (reason instanceof Unreachable) event.preventDefault();
   const unsaved = $("alert").textContent.startsWith("Not saved");
   if (!(unsaved && reconnecting)) warn(reason?.message ?? String(reason));
   if (!(reason instanceof Unreachable) || reconnecting) return;
