@@ -1,7 +1,7 @@
 """Options that are spelled the same wherever they apply."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -24,6 +24,14 @@ NoReport = Annotated[bool, Option("--no-report", help="Do not write report.html.
 Seed = Annotated[int, Option(min=0, max=2**31 - 1, help="Seed of every random draw.")]
 Threads = Annotated[int | None, Option(min=1, help="Threads to use; all cores by default.")]
 Scheduler = Annotated[str | None, Option(help="Run on Dask: 'local' or a scheduler's address.")]
+Photometry = Annotated[
+    Literal["difference", "apparent"] | None,
+    Option(help="Which magnitudes to take from input that has both."),
+]
+PeriodRange = Annotated[
+    tuple[float, float] | None,
+    Option(metavar="SHORTEST LONGEST", help="The periods to search, in days."),
+]
 
 
 def column_names(pairs: list[str] | None) -> dict[str, str]:
