@@ -1,15 +1,45 @@
 """Which families exist, and which of their features each set holds."""
 
 from oddlight.errors import OddlightError
-from oddlight.extraction import default
-from oddlight.extraction.families import statistics, summary
+from oddlight.extraction import default, periods
+from oddlight.extraction.families import (
+    colours,
+    context,
+    detections,
+    folded,
+    mexican_hat,
+    multiband,
+    random_walk,
+    single_band,
+    statistics,
+    structure,
+    summary,
+    supernova,
+)
 from oddlight.extraction.family import Family
 
-_ALERCE_FAMILIES = (statistics.FAMILY,)
-FAMILIES: tuple[Family, ...] = (summary.FAMILY, *_ALERCE_FAMILIES, *default.FAMILIES)
+_SHARED = (statistics.FAMILY, structure.FAMILY, random_walk.IAR, random_walk.DRW)
+_ALERCE_FAMILIES = (
+    *_SHARED,
+    mexican_hat.FAMILY,
+    supernova.FAMILY,
+    detections.FAMILY,
+    multiband.FAMILY,
+    folded.PSI,
+    folded.HARMONICS,
+    colours.FAMILY,
+    context.FAMILY,
+)
+FAMILIES: tuple[Family, ...] = (
+    periods.FAMILY,
+    summary.FAMILY,
+    *_ALERCE_FAMILIES,
+    single_band.FAMILY,
+    *default.FAMILIES,
+)
 
 # In every table, but detector inputs only where the set lists them.
-BOOKKEEPING = ("period", "period_confidence", *summary.FAMILY.names)
+BOOKKEEPING = (*periods.FAMILY.names, *summary.FAMILY.names)
 
 
 def _names(*families: Family, without: str = "") -> tuple[str, ...]:
@@ -20,7 +50,7 @@ _ALERCE = _names(*_ALERCE_FAMILIES, without="Mean")
 SETS = {
     "default": (*_names(*default.FAMILIES), *default.BORROWED) or _ALERCE,
     "alerce": _ALERCE,
-    "agn": _names(statistics.FAMILY, without="SmallKurtosis"),
+    "agn": _names(*_SHARED, single_band.FAMILY, without="SmallKurtosis"),
 }
 
 

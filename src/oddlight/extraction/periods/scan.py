@@ -1,0 +1,209 @@
+"""One-harmonic periodograms on a regular grid, in single precision.
+
+Each frequency is a block's centre plus or minus an offset, so the sums over points factor into
+products of a table for the centres and a table for the offsets. The offsets are small, so points
+within a thousandth of the baseline share one row of the tables: the cost of a frequency depends on
+the number of such epochs, which is at most about a thousand however long the curve.
+"""
+
+import math
+
+import numpy as np
+
+from oddlight.extraction.lanes import (
+    WIDTH,
+    Lanes,
+    any_above,
+    flipped,
+    get,
+    lane,
+    minimum,
+    put,
+    repeated,
+    unit_circle,
+)
+from oddlight.extraction.numerics import helper
+
+OVERSAMPLING = 4  # grid steps in 1 / baseline
+_ROWS = 16  # rows of offsets on each side of a centre
+BLOCK = 2 * _ROWS * WIDTH
+_EPOCH = 1e-3  # of the baseline: sharing offsets then moves a phase by 0.1 rad at most
+_RIDGE = 1e-5  # keeps rounding from making a peak where the sampling leaves the fit singular
+_RAMP = np.arange(WIDTH, dtype=np.float32)
+
+
+@helper()
+def new_spectrum(size: int) -> np.ndarray:
+    """Room for `size` frequencies, and for the rest of the last blocks."""
+    return np.empty((size // BLOCK + 3) * BLOCK, np.float32)
+
+
+@helper(forceinline=True)
+def _phases(first: float, step: float) -> tuple[Lanes, Lanes]:
+    """Cosines and sines of first, first + step, ... turns; whole turns go in double precision."""
+    return unit_circle((first - np.rint(first)) + (step - np.rint(step)) * get(_RAMP, 0))
+
+
+@helper()
+def _epochs(time: np.ndarray, step: float) -> tuple[np.ndarray, np.ndarray]:
+    """Where each epoch starts, and its offsets' cosines and sines, plain and doubled."""
+    starts = np.empty(len(time) + 1, np.int64)
+    starts[0], count = 0, 1
+    for i in range(len(time)):
+        if time[i] - time[starts[count - 1]] > _EPOCH / (OVERSAMPLING * step):
+            starts[count] = i
+            count += 1
+    starts[count] = len(time)
+    offsets = np.empty(_ROWS * count * 4 * WIDTH, np.float32)
+    for epoch in range(count):
+        turns = step * (time[starts[epoch]] + time[starts[epoch + 1] - 1]) / 2
+        for row in range(_ROWS):
+            cos, sin = _phases((WIDTH * row + 0.5) * turns, turns)
+            at = 4 * (row * count + epoch)
+            put(offsets, at, cos)
+            put(offsets, at + 1, sin)
+            put(offsets, at + 2, 1 - 2 * sin * sin)
+            put(offsets, at + 3, 2 * sin * cos)
+    return starts[: count + 1], offsets
+
+
+@helper()
+def _centres(
+    time: np.ndarray,
+    weight: np.ndarray,
+    starts: np.ndarray,
+    first: float,
+    spacing: float,
+    out: np.ndarray,
+    column: int,
+) -> None:
+    """Each epoch's weighted cosines and sines at eight centres, into two columns of `out`."""
+    for epoch in range(len(starts) - 1):
+        real = imaginary = repeated(np.float32(0))
+        for i in range(starts[epoch], starts[epoch + 1]):
+            cos, sin = _phases(first * time[i], spacing * time[i])
+            real += weight[i] * cos
+            imaginary += weight[i] * sin
+        for centre in range(WIDTH):
+            out[centre, epoch, column] = lane(real, centre)
+            out[centre, epoch, column + 1] = lane(imaginary, centre)
+
+
+@helper(forceinline=True)
+def _explained(yc: Lanes, ys: Lanes, c: Lanes, s: Lanes, c2: Lanes, s2: Lanes) -> Lanes:
+    """The variance that a sinusoid and a floating mean explain, from the six sums."""
+    cc = (0.5 + _RIDGE) + 0.5 * c2 - c * c
+    ss = (0.5 + _RIDGE) - 0.5 * c2 - s * s
+    cs = 0.5 * s2 - c * s
+    return minimum((ss * yc * yc + cc * ys * ys - 2 * cs * yc * ys) / (cc * ss - cs * cs), 1.0)
+
+
+@helper()
+def _blocks(
+    centres: np.ndarray, count: int, offsets: np.ndarray, exact: bool, out: np.ndarray, at: int
+) -> None:
+    """Combine `count` rows of centres with every offset, into `out` from its row `at` on."""
+    epochs = centres.shape[1]
+    third = 2 if exact else 0
+    for row in range(_ROWS):
+        for centre in range(count):
+            # Twelve sums fill the registers. Of each four: real·cos, imag·sin, imag·cos, real·sin.
+            a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = c0 = c1 = c2 = c3 = repeated(np.float32(0))
+            for epoch in range(epochs):
+                table = 4 * (row * epochs + epoch)
+                cos, sin = get(offsets, table), get(offsets, table + 1)
+                real, imag = centres[centre, epoch, 0], centres[centre, epoch, 1]
+                a0, a3, a1, a2 = a0 + real * cos, a3 + real * sin, a1 + imag * sin, a2 + imag * cos
+                real, imag = centres[centre, epoch, 2], centres[centre, epoch, 3]
+                b0, b3, b1, b2 = b0 + real * cos, b3 + real * sin, b1 + imag * sin, b2 + imag * cos
+                cos, sin = get(offsets, table + third), get(offsets, table + third + 1)
+                real, imag = centres[centre, epoch, 4], centres[centre, epoch, 5]
+                c0, c3, c1, c2 = c0 + real * cos, c3 + real * sin, c1 + imag * sin, c2 + imag * cos
+            if exact:
+                middle = at + (2 * centre + 1) * _ROWS
+                above = _explained(a0 - a1, a2 + a3, b0 - b1, b2 + b3, c0 - c1, c2 + c3)
+                below = _explained(a0 + a1, a2 - a3, b0 + b1, b2 - b3, c0 + c1, c2 - c3)
+                put(out, middle + row, above)
+                put(out, middle - row - 1, flipped(below))
+            else:
+                middle = at + (6 * centre + 1) * _ROWS
+                _put_classical(out, middle, row, a0, a1, a2, a3)
+                _put_classical(out, middle + 2 * _ROWS, row, b0, b1, b2, b3)
+                _put_classical(out, middle + 4 * _ROWS, row, c0, c1, c2, c3)
+
+
+@helper(forceinline=True)
+def _put_classical(
+    out: np.ndarray, middle: int, row: int, s0: Lanes, s1: Lanes, s2: Lanes, s3: Lanes
+) -> None:
+    put(out, middle + row, 2 * ((s0 - s1) * (s0 - s1) + (s2 + s3) * (s2 + s3)))
+    put(out, middle - row - 1, flipped(2 * ((s0 + s1) * (s0 + s1) + (s2 - s3) * (s2 - s3))))
+
+
+@helper()
+def scan(
+    time: np.ndarray,
+    weight: np.ndarray,
+    weighted: np.ndarray,
+    first: float,
+    step: float,
+    size: int,
+    exact_size: int,
+    out: np.ndarray,
+) -> None:
+    """The share of variance that a sinusoid explains at `first + step * j`, for j below `size`.
+
+    `time` is sorted and near zero, `weight` sums to one, and `weighted` is the weight times values
+    of zero mean and unit variance. The first `exact_size` frequencies or more get the floating-mean
+    fit. The others get the classical periodogram, which takes a third of the time and approaches
+    it when there are many epochs.
+    """
+    starts, offsets = _epochs(time, step)
+    centres = np.empty((WIDTH, len(starts) - 1, 6), np.float32)
+    spacing = BLOCK * step
+    block = 0
+    while block * BLOCK < size:
+        centre = first + block * spacing + (BLOCK - 1) / 2 * step
+        exact = block * BLOCK < exact_size
+        for column in range(3):
+            if exact:
+                turns = 2 if column == 2 else 1
+                values, lowest, stride = weight if column else weighted, turns * centre, turns
+            else:
+                values, lowest, stride = weighted, centre + column * spacing, 3
+            _centres(time, values, starts, lowest, stride * spacing, centres, 2 * column)
+        together = 1 if exact else 3
+        left = (exact_size if exact else size) - block * BLOCK
+        count = min(WIDTH, (left - 1) // (together * BLOCK) + 1)
+        _blocks(centres, count, offsets, exact, out, block * 2 * _ROWS)
+        block += count * together
+
+
+@helper()
+def highest(power: np.ndarray, size: int, count: int, peaks: bool) -> np.ndarray:
+    """Indices of the `count` highest values, best first.
+
+    With `peaks`, of the highest interior local maxima, judged by the top of a parabola.
+    """
+    index, height = np.empty(count, np.int64), np.empty(count)
+    found, bar = 0, -math.inf
+    for row in range((size + WIDTH - 1) // WIDTH):
+        if not any_above(get(power, row), 0.9 * bar if peaks else bar):
+            continue
+        for i in range(row * WIDTH, min((row + 1) * WIDTH, size)):
+            value = np.float64(power[i])
+            if peaks:
+                if i == 0 or i == size - 1 or not power[i - 1] < value >= power[i + 1]:
+                    continue
+                slope = power[i + 1] - power[i - 1]
+                value += slope * slope / (8 * (2 * value - power[i - 1] - power[i + 1]))
+            if value > bar:
+                found = min(found + 1, count)
+                place = found - 1
+                while place > 0 and height[place - 1] < value:
+                    index[place], height[place] = index[place - 1], height[place - 1]
+                    place -= 1
+                index[place], height[place] = i, value
+                if found == count:
+                    bar = height[count - 1]
+    return index[:found]
