@@ -13,12 +13,12 @@ import polars as pl
 
 from oddlight.errors import OddlightError
 from oddlight.io import containers
+from oddlight.io.columns import FILE, FILE_BAND, FILE_ID
 from oddlight.io.faults import READ_ERRORS, cause_of
 from oddlight.io.limits import BATCH_BYTES, MAX_ALERT_BYTES
 from oddlight.io.nested import Records, standardise_records
 from oddlight.io.raw import concat
 from oddlight.io.sources import Document, absolute
-from oddlight.io.standardise import FILE, FILE_BAND, FILE_ID
 
 if TYPE_CHECKING:
     from oddlight.io.avro import Program

@@ -11,22 +11,22 @@ import polars as pl
 
 from oddlight.curves import LightCurves
 from oddlight.errors import OddlightError
-from oddlight.io import formats, releases
+from oddlight.io import formats, releases, snana
 from oddlight.io.alerts import AlertBuffer, AlertDecoder
-from oddlight.io.faults import READ_ERRORS, cause_of
-from oddlight.io.limits import BATCH_ROWS
-from oddlight.io.nested import split_records, standardise_records
-from oddlight.io.raw import concat, problem_rows
-from oddlight.io.sources import Document, Source, absolute, members
-from oddlight.io.standardise import (
+from oddlight.io.columns import (
     FILE,
     FILE_BAND,
     FILE_ID,
     Table,
     check_roles,
     object_ids,
-    standardise,
 )
+from oddlight.io.faults import READ_ERRORS, cause_of
+from oddlight.io.limits import BATCH_ROWS
+from oddlight.io.nested import split_records, standardise_records
+from oddlight.io.raw import concat, problem_rows
+from oddlight.io.sources import Document, Source, absolute, members
+from oddlight.io.standardise import standardise
 from oddlight.io.tables import describes_objects
 
 _SMALL_ROWS = 20_000  # frames below this wait for others like them, to share the fixed costs
@@ -68,7 +68,7 @@ def raw_batches(
 
 
 def _with_merged_ids(batches: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    positions = []
+    positions: list[pl.DataFrame] = []
     with tempfile.TemporaryDirectory(prefix="oddlight-") as folder:
         for batch in batches:
             placed = releases.release_positions(batch)
@@ -95,8 +95,7 @@ class _Reader:
         self.alerts = AlertBuffer(AlertDecoder(schemas=schemas), unread)
         self.waiting: dict[tuple, list[_Piece]] = {}
         self.waiting_cells = 0
-        self.snana: dict[str, Document] = {}  # halves of pairs, by the name they share
-        self.paired: set[str] = set()
+        self.pairs = snana.Pairs()
         self.passed_over: list[str] = []
 
     def read(self, sources: Iterable[Source]) -> Iterator[pl.DataFrame]:
@@ -108,10 +107,10 @@ class _Reader:
                     yield from self._convert([_Piece(frame, None)])
             else:
                 yield from self._document(Document(source.name, source.named))
+        for lone in self.pairs.unmatched():
+            yield from self._document(lone)
         yield from self._flush()
         yield from self.alerts.flush()
-        for lone in self.snana.values():
-            self.unread[lone.name] = "SNANA's HEAD and PHOT files come in pairs; one is missing"
         if self.passed_over:
             log.info(
                 "Passed over %d file(s) that hold no light curves, such as %s",
@@ -159,18 +158,9 @@ class _Reader:
             return stream.read(4) == b"Obj\x01"
 
     def _frames(self, document: Document) -> Iterator[pl.DataFrame]:
-        part = formats.SNANA_PART.search(document.name)
-        if part is None:
-            return formats.load(document, set(self.chosen.values()), points_only=True)
-        stem, is_head = document.name[: part.start()], part[1].upper() == "HEAD"
-        if stem in self.paired:
-            return iter(())
-        other = self.snana.pop(stem, None) or _snana_partner(document, stem, part[1], part[2])
-        if other is None:
-            self.snana[stem] = document
-            return iter(())
-        self.paired.add(stem)
-        return formats.load_snana(*((document, other) if is_head else (other, document)))
+        if self.pairs.wants(document):
+            return self.pairs.frames(document)
+        return formats.load(document, set(self.chosen.values()), points_only=True)
 
     def _add(self, piece: _Piece) -> Iterator[pl.DataFrame]:
         frame = piece.frame
@@ -240,18 +230,11 @@ def _check_single_object(rows: pl.DataFrame, table: Table) -> None:
         object_ids(Table(table.frame.with_columns(pl.lit(None).alias(FILE_ID)), table.chosen))
 
 
-def _snana_partner(document: Document, stem: str, half: str, suffix: str) -> Document | None:
-    other = {"HEAD": "PHOT", "PHOT": "HEAD", "head": "phot", "phot": "head"}.get(half)
-    plain = f"{stem}_{other}{suffix.removesuffix('.gz')}"
-    found = [
-        name for name in (plain, f"{plain}.gz") if document.content is None and Path(name).exists()
-    ]
-    return Document(found[0]) if found else None
-
-
 def _is_other_data(frame: pl.DataFrame, document: Document) -> bool:
     """Whether a file is sound but of another sort, such as the labels kept beside light curves."""
     if Table(frame, {}).is_light_curves or split_records(frame, {}):
+        return False
+    if "PTROBS_MIN" in frame.columns:  # an SNANA HEAD file that has lost its PHOT file
         return False
     is_text = document.format == "text"
     return describes_objects(frame, {}) or not (is_text or Table(frame, {}).has("mjd", "mag"))

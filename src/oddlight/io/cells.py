@@ -70,6 +70,14 @@ def flags(cells: pl.Series) -> pl.Series:
     return translate(cells, lambda text: _FLAGS.get(text.lower()), pl.Boolean)
 
 
+def numbers_or_flags(cells: pl.Series) -> pl.Series:
+    """Numbers, where a column of true and false counts as ones and zeros."""
+    values = numbers(cells)
+    if values.count() or cells.dtype != pl.String:
+        return values
+    return flags(cells).cast(pl.Float64)
+
+
 def translate(
     cells: pl.Series, meaning: Callable[[str], object], dtype: pl.DataType | type[pl.DataType]
 ) -> pl.Series:

@@ -58,7 +58,8 @@ def _normalise(raw: pl.DataFrame) -> pl.DataFrame:
     rows = raw.select(pl.col(name).cast(dtype) for name, dtype in present.items())
     kind = pl.lit("detection", POINT_KIND)
     kind = pl.col("kind").fill_null(kind) if "kind" in present else kind
-    failures = [(kind == "detection") & (pl.col("mag_err") >= 1) & pl.col("mag_err").is_finite()]
+    vague = pl.col("mag_err").is_between(1, 1e30) & (pl.col("mag").abs() <= MAX_MAGNITUDE)
+    failures = [(kind == "detection") & vague]
     if "good" in present:
         failures.append(~pl.col("good"))
     if "rb" in present:
@@ -276,7 +277,7 @@ def _mean_positions(rows: pl.DataFrame, starts: np.ndarray) -> dict[str, pl.Seri
     towards = direction(rows["ra"].to_numpy(), rows["dec"].to_numpy())
     towards[~np.isfinite(towards).all(axis=1)] = 0
     total = np.add.reduceat(towards * rows["good"].to_numpy()[:, None], starts)
-    total = np.where(total.any(axis=1)[:, None], total, np.add.reduceat(towards, starts))
+    total = np.where(np.any(total, axis=1, keepdims=True), total, np.add.reduceat(towards, starts))
     x, y, z = np.where(total.any(axis=1), total.T, np.nan)
     ra = np.degrees(np.arctan2(y, x)).round(9) % 360
     dec = np.degrees(np.arctan2(z, np.hypot(x, y)))

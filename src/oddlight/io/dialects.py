@@ -59,6 +59,7 @@ LABEL_NAMES = ("label", "classalerce", "class", "classification", "type")
 
 ZTF_BANDS = {"1": "g", "2": "r", "3": "i"}
 JANSKY_ZERO_POINTS = {"jy": 8.9, "mjy": 16.4, "ujy": 23.9, "njy": 31.4}
+SNANA_SEPARATOR = -777  # the MJD of the row between two objects
 _CLEAR = (0, 0)
 
 

@@ -2,7 +2,6 @@
 
 import io
 import json
-import re
 import warnings
 from collections.abc import Iterator, Set
 from typing import Any
@@ -30,7 +29,6 @@ _SIGNATURES = {
     b"\\": "ascii.ipac",
     b"PK\x03\x04": "workbook",
 }
-SNANA_PART = re.compile(r"_(HEAD|PHOT)(\.FITS(?:\.gz)?)$", re.IGNORECASE)
 
 
 def detect_format(document: Document, start: bytes) -> str:
@@ -65,7 +63,7 @@ def load(
     elif form == "json":
         yield _json(document.read())
     elif form in ("fits", "votable", "ascii.ecsv", "ascii.ipac"):
-        table = _astropy_table(document, form)
+        table = astropy_table(document, form)
         step = max(1, min(BATCH_ROWS, batch_bytes // max(table.dtype.itemsize, 1)))
         for start in range(0, max(len(table), 1), step):
             yield from_astropy(table[start : start + step])
@@ -164,7 +162,7 @@ def _json_column(name: str, values: list[Any]) -> pl.Series:
     return pl.Series(name, [None if value is None else str(value) for value in values], pl.String)
 
 
-def _astropy_table(document: Document, form: str) -> Any:
+def astropy_table(document: Document, form: str) -> Any:
     from astropy.table import Table
 
     source: Any = document.seekable()
@@ -179,28 +177,3 @@ def _astropy_table(document: Document, form: str) -> Any:
         warnings.simplefilter("ignore")
         warnings.filterwarnings("error", "File may have been truncated")
         return Table.read(source, format=form, **options)
-
-
-def load_snana(head: Document, phot: Document) -> Iterator[pl.DataFrame]:
-    """SNANA's points, with the id and position of the header row that points at each."""
-    objects, points = _astropy_table(head, "fits"), _astropy_table(phot, "fits")
-    if not {"SNID", "PTROBS_MIN", "PTROBS_MAX"}.issubset(objects.colnames):
-        raise OddlightError("the HEAD file lacks SNID, PTROBS_MIN or PTROBS_MAX")
-    first = np.asarray(objects["PTROBS_MIN"], np.int64) - 1  # 1-based and inclusive
-    counts = np.maximum(np.asarray(objects["PTROBS_MAX"], np.int64) - first, 0)
-    if ((counts > 0) & ((first < 0) | (first + counts > len(points)))).any():
-        raise OddlightError("the HEAD file points at rows that the PHOT file does not have")
-    described = from_astropy(
-        objects[[n for n in objects.colnames if n in ("SNID", "RA", "DEC", "DECL")]]
-    )
-    used = [name for name in points.colnames if canonical(name) in VOCABULARY]
-    step = max(1, BATCH_ROWS // max(int(counts.mean()) if len(counts) else 1, 1))
-    for start in range(0, len(objects), step):
-        part = slice(start, start + step)
-        owner = np.repeat(np.arange(len(objects))[part], counts[part])
-        within = np.arange(len(owner)) - np.repeat(
-            np.cumsum(counts[part]) - counts[part], counts[part]
-        )
-        rows = from_astropy(type(points)([points[n][first[owner] + within] for n in used]))
-        rows = described[owner].hstack(rows.drop(described.columns, strict=False))
-        yield pl.concat([rows, described[part].filter(counts[part] == 0)], how="diagonal")

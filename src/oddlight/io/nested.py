@@ -9,9 +9,10 @@ from typing import NamedTuple
 import polars as pl
 
 from oddlight.io import times
+from oddlight.io.columns import FILE, FILE_BAND, FILE_ID, Table, object_ids
 from oddlight.io.dialects import ROLES, VOCABULARY, canonical
 from oddlight.io.raw import concat, problem_rows
-from oddlight.io.standardise import FILE, FILE_BAND, FILE_ID, Table, object_ids, standardise
+from oddlight.io.standardise import standardise
 
 RECORD = "<record>"
 TRIGGERS = ("candidate", "diaSource")  # the point that an alert announces

@@ -1,6 +1,7 @@
 """Raw rows: the flat, standardised and still uncleaned form that every input is given."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import polars as pl
 
@@ -10,36 +11,35 @@ from oddlight.io.times import TIME_SYSTEM
 PHOTOMETRY = pl.Enum(["difference", "apparent", "both"])
 
 # Only the first five are always there. An absent column means the same as a column of nulls.
-RAW_SCHEMA = pl.Schema(
-    {
-        "object_id": pl.String,
-        "mjd": pl.Float64,
-        "band": pl.String,
-        "mag": pl.Float64,
-        "mag_err": pl.Float64,
-        "kind": POINT_KIND,  # null is a detection
-        "good": pl.Boolean,  # null passes
-        "sign": pl.Int8,
-        "flux": pl.Float64,
-        "flux_err": pl.Float64,
-        "apparent_mag": pl.Float64,
-        "apparent_mag_err": pl.Float64,
-        "rb": pl.Float64,
-        "source_id": pl.String,
-        "reference_id": pl.String,
-        "original_id": pl.String,  # a data release's id for this field and filter
-        "field_offset": pl.Float64,
-        "ra": pl.Float64,
-        "dec": pl.Float64,
-        "sgscore1": pl.Float64,
-        "time_system": TIME_SYSTEM,
-        "photometry": PHOTOMETRY,
-        "retracted": pl.Boolean,
-        "alert_mjd": pl.Float64,  # the time of the alert that brought the row
-        "cutout_source": pl.String,
-        "problem": pl.String,  # why the row holds no point; it keeps its object accounted for
-    }
-)
+_TYPES: dict[str, Any] = {
+    "object_id": pl.String,
+    "mjd": pl.Float64,
+    "band": pl.String,
+    "mag": pl.Float64,
+    "mag_err": pl.Float64,
+    "kind": POINT_KIND,  # null is a detection
+    "good": pl.Boolean,  # null passes
+    "sign": pl.Int8,
+    "flux": pl.Float64,
+    "flux_err": pl.Float64,
+    "apparent_mag": pl.Float64,
+    "apparent_mag_err": pl.Float64,
+    "rb": pl.Float64,
+    "source_id": pl.String,
+    "reference_id": pl.String,
+    "original_id": pl.String,  # a data release's id for this field and filter
+    "field_offset": pl.Float64,
+    "ra": pl.Float64,
+    "dec": pl.Float64,
+    "sgscore1": pl.Float64,
+    "time_system": TIME_SYSTEM,
+    "photometry": PHOTOMETRY,
+    "retracted": pl.Boolean,
+    "alert_mjd": pl.Float64,  # the time of the alert that brought the row
+    "cutout_source": pl.String,
+    "problem": pl.String,  # why the row holds no point; it keeps its object accounted for
+}
+RAW_SCHEMA = pl.Schema(_TYPES)
 REQUIRED = RAW_SCHEMA.names()[:5]
 
 

@@ -10,9 +10,9 @@ from oddlight.curves import LightCurves
 from oddlight.errors import OddlightError
 from oddlight.io.batches import raw_batches
 from oddlight.io.cleaning import clean
+from oddlight.io.columns import check_roles
 from oddlight.io.raw import concat
 from oddlight.io.sources import Source, expand
-from oddlight.io.standardise import check_roles
 from oddlight.io.tables import FeatureTable, holds_features, read_features
 from oddlight.progress import task
 

@@ -102,7 +102,7 @@ class Document:
     def open(self) -> io.BufferedReader:
         """The file's bytes, decompressed if they are compressed."""
         raw = io.FileIO(self.name) if self.content is None else io.BytesIO(self.content)
-        stream = io.BufferedReader(raw)
+        stream: io.BufferedReader = io.BufferedReader(raw)
         start = stream.peek(6)
         for magic, opener in _DECOMPRESSORS.items():
             if start.startswith(magic):
@@ -217,7 +217,7 @@ def members(archive: Document) -> Iterator[Document | tuple[str, Exception]]:
                 content = tar.extractfile(member).read()  # type: ignore[union-attr]
                 yield Document(f"{archive.name}::{member.name}", False, content)
         # tarfile takes a cut or garbled header for the end. A whole archive ends in zero blocks.
-        rest = tar.fileobj.read(tarfile.BLOCKSIZE)  # type: ignore[union-attr]
+        rest = tar.fileobj.read(tarfile.BLOCKSIZE)
         if len(rest) < tarfile.BLOCKSIZE or any(rest):
             raise OddlightError("the archive is truncated or damaged")
         while stream.read(MIB):  # the checksum of a compressed archive is at its very end

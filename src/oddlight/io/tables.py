@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -11,11 +12,11 @@ import polars as pl
 from oddlight.curves import LightCurves
 from oddlight.errors import OddlightError
 from oddlight.io import cells, formats
+from oddlight.io.columns import Table
 from oddlight.io.dialects import LABEL_NAMES, canonical
 from oddlight.io.faults import READ_ERRORS, blaming, cause_of
 from oddlight.io.nested import split_records
 from oddlight.io.sources import Document, Source, expand
-from oddlight.io.standardise import Table
 
 _INDEX = re.compile(r"\s*(|#|index|Unnamed: 0|__index_level_0__|_healpix_29)\s*")
 _MIN_DISTINCT_SHARE = 0.9  # below this, the rows are more likely points than objects
@@ -104,17 +105,23 @@ def read_table(source: Any) -> pl.DataFrame:
         return table.with_columns(_numeric_columns(table, name))
 
 
+def read_ids(path: str) -> list[str]:
+    """The ids in a table, or in a text file that has one on each line."""
+    with blaming(path):
+        frame = pl.concat(_frames(Source(Path(path)), {}), how="vertical_relaxed")
+        if frame.width == 1 and _id_column(frame, {}) is None:  # what passed for a header is an id
+            return [frame.columns[0], *cells.identifiers(frame.to_series()).drop_nulls()]
+        return _with_ids(frame, {})["object_id"].drop_nulls().to_list()
+
+
 def _numeric_columns(table: pl.DataFrame, where: str) -> list[pl.Series]:
     found = []
     for column in table.drop("object_id"):
         if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
             found.append(cells.numbers(column))
         elif column.dtype == pl.String:
-            values = cells.numbers(column)
+            values = cells.numbers_or_flags(column)
             failed = cells.unreadable(column, values)
-            if failed is not None and not values.count():
-                values = cells.flags(column).cast(pl.Float64)
-                failed = cells.unreadable(column, values)
             # Text is text, but digits that cannot be read are a fault that the user must hear of.
             if failed is not None and failed.sum() > values.count():
                 examples = column.filter(failed)
@@ -244,10 +251,10 @@ def holds_features(sources: Iterable[Source], *, columns: Mapping[str, str] | No
             return False
         if source.path and Document(source.name).format in ("avro", "tar", "zip"):
             return False
-        if formats.SNANA_PART.search(source.name):
-            return False
         try:
             frame = next(_frames(source, chosen) if source.path is None else _peek(source, chosen))
+            if "PTROBS_MIN" in frame.columns:  # the header half of SNANA's light curves
+                return False
             if Table(frame, chosen).is_light_curves or split_records(frame, chosen):
                 return False
             found = found or describes_objects(frame, chosen)

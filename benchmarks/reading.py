@@ -1,0 +1,101 @@
+"""Reading and cleaning, against the plainest way to get the same bytes into memory."""
+
+import shutil
+import tarfile
+import tempfile
+import time
+from pathlib import Path
+
+import fastavro
+import polars as pl
+
+from benchmarks.common import best_time, data_folder, print_table
+from oddlight import read
+
+ORDER = ("object_id", "band", "mjd")
+
+
+def compare(case, peer, peer_work, source):
+    """Time both in turn, so that a busy machine slows them alike."""
+    read(source)
+    timings = [
+        (best_time(peer_work, 1, CLOCK), best_time(lambda: read(source), 1, CLOCK))
+        for _ in range(3)
+    ]
+    theirs, ours = map(min, zip(*timings, strict=True))
+    return {
+        "input": case,
+        "peer": peer,
+        "peer s": theirs,
+        "oddlight s": ours,
+        "ratio": ours / theirs,
+    }
+
+
+def long_tables(folder):
+    table = pl.read_parquet(data_folder() / "ztf-variables/photometry.parquet")
+    for order, rows in (("as stored", table), ("shuffled", table.sample(fraction=1, shuffle=True))):
+        for suffix, write, load in (
+            ("parquet", rows.write_parquet, pl.read_parquet),
+            ("csv", rows.write_csv, pl.read_csv),
+        ):
+            path = folder / f"long.{suffix}"
+            write(path)
+            case = f"{rows.height:,} rows, {suffix}, {order}"
+            yield compare(case, "Polars read and sort", lambda: load(path).sort(ORDER), path)  # noqa: B023
+
+
+def decode_all(stream):
+    for _alert in fastavro.reader(stream):
+        pass
+
+
+def alerts(folder):
+    for survey, pattern in (("ZTF", "ztf_avro/*/*.avro"), ("Rubin", "lsst_avro/v9*/*.avro")):
+        samples = sorted((data_folder() / "formats").glob(pattern))
+        night = folder / survey
+        night.mkdir()
+        for index in range(1000):
+            shutil.copyfile(samples[index % len(samples)], night / f"{index}.avro")
+
+        def loop_over_files(night=night):
+            for path in night.iterdir():
+                with path.open("rb") as stream:
+                    decode_all(stream)
+
+        yield compare(f"1,000 {survey} alert files", "fastavro loop", loop_over_files, night)
+
+    archive = folder / "night.tar"
+    with tarfile.open(archive, "w") as packed:
+        packed.add(folder / "ZTF", "night")
+
+    def loop_over_archive():
+        with tarfile.open(archive) as packed:
+            for member in filter(tarfile.TarInfo.isfile, packed):
+                decode_all(packed.extractfile(member))
+
+    yield compare("1,000 ZTF alerts in a tar", "fastavro loop", loop_over_archive, archive)
+
+
+def small_files(folder):
+    table = pl.read_parquet(data_folder() / "ztf-transients/detections.parquet")
+    texts = [part.write_csv() for part in table.partition_by("object_id", include_key=False)]
+    many = folder / "many"
+    many.mkdir()
+    for index in range(10_000):
+        (many / f"object{index}.csv").write_text(texts[index % len(texts)])
+
+    def loop():
+        pl.concat(pl.read_csv(path, infer_schema=False) for path in many.iterdir())
+
+    yield compare("10,000 CSV files of one object", "Polars read_csv loop", loop, many)
+
+
+# Processor time is the fairer clock on a shared machine, but only means something on one thread.
+CLOCK = time.process_time if pl.thread_pool_size() == 1 else time.perf_counter
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        print_table(
+            [row for part in (long_tables, alerts, small_files) for row in part(Path(scratch))]
+        )
