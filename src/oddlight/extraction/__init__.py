@@ -1,6 +1,7 @@
 """From light curves to a table of features."""
 
 from oddlight.extraction.family import Feature
+from oddlight.extraction.fitted import fitted_curves
 from oddlight.extraction.recipe import Extraction, Recipe, census
 from oddlight.extraction.registry import describe, model_columns, standardise_table
 
@@ -10,6 +11,7 @@ __all__ = [
     "Recipe",
     "census",
     "describe",
+    "fitted_curves",
     "model_columns",
     "standardise_table",
 ]

@@ -54,6 +54,7 @@ def _rows(offsets: np.ndarray, slots: np.ndarray) -> tuple[np.ndarray, np.ndarra
 
 
 def _subset(points: Photometry, objects: np.ndarray) -> Photometry:
+    """The points of the objects with these indices."""
     slots = (objects[:, None] * points.n_bands + np.arange(points.n_bands)).ravel()
     offsets, rows = _rows(points.offsets, slots)
     limit_offsets, limits = _rows(points.limit_offsets, slots)

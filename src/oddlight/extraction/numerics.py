@@ -11,8 +11,8 @@ import numpy as np
 
 from oddlight.parallel import kernel
 
-# Leaving out the wrappers that Python would call halves the time to compile a small function.
-helper = partial(kernel, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+# Leaving out the wrapper that Python would call halves the time to compile a small function.
+helper = partial(kernel, no_cpython_wrapper=True)
 # Lets sums be vectorised while NaN and infinity keep their meaning.
 REORDER = {"reassoc", "contract", "nsz", "arcp"}
 
