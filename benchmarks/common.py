@@ -1,8 +1,11 @@
 """What every benchmark shares: the real data, timing and Markdown tables."""
 
 import os
+import subprocess
+import sys
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
@@ -35,3 +38,22 @@ def print_table(rows, digits=3):
         float_precision=digits,
     ):
         print(pl.DataFrame(rows, infer_schema_length=None), end="\n\n", flush=True)
+
+
+class Cost(NamedTuple):
+    wall: float
+    cpu: float  # with that of its child processes
+    gigabytes: float  # the peak resident memory of its largest process
+
+
+def run_command(*arguments):
+    """Run `oddlight` in a fresh process, as a user does."""
+    start = time.perf_counter()
+    command = [sys.executable, "-m", "oddlight", *map(str, arguments)]
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, command)
+    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, peak / 1e9)

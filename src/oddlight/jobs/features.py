@@ -106,9 +106,10 @@ def features(
         table, skipped = parts.scan("features", stage), parts.scan("skipped", stage)
         shape = table.select(pl.len()).collect().item(), len(table.collect_schema()) - 1
         require_measured(shape[0], skipped, parts.name)
+        keep = path is None or isinstance(parts.workspace, MemoryWorkspace)
+        in_memory = table.collect() if keep else None
         if path is not None:
-            io.write_table(table, path)
-        fits_memory = path is None or isinstance(parts.workspace, MemoryWorkspace)
+            io.write_table(table if in_memory is None else in_memory, path)
         return Features(
             recipe,
             shape,
@@ -116,7 +117,7 @@ def features(
             skipped.sort("object_id").collect(),
             parts.dropped,
             parts.unread,
-            table.collect() if fits_memory else None,
+            in_memory,
         )
 
 

@@ -35,7 +35,7 @@ def partitioned(
         sources = [replace(s, path=s.path and s.path.absolute()) for s in sources]
     if output is None and scheduler not in (None, "local"):
         raise OddlightError("work on a cluster needs an output path that every worker can reach")
-    with _work_folder(output, is_run) as work, open_workers(scheduler, threads) as workers:
+    with work_folder(output, is_run) as work, open_workers(scheduler, threads) as workers:
         yield open_partitions(sources, work, workers, columns=columns)
 
 
@@ -74,7 +74,7 @@ def _apart_from(sources: list[io.Source], output: Path | None, is_run: bool) -> 
 
 
 @contextmanager
-def _work_folder(output: Path | None, is_run: bool) -> Iterator[Path]:
+def work_folder(output: Path | None, is_run: bool) -> Iterator[Path]:
     """A hidden folder in or beside the output, held by one job at a time."""
     if output is None:
         with tempfile.TemporaryDirectory(prefix="oddlight-") as temporary:

@@ -1,0 +1,95 @@
+import shutil
+
+import polars as pl
+import pytest
+
+import oddlight
+from oddlight.extraction import Recipe
+from oddlight.jobs import features, scoring
+
+
+@pytest.fixture
+def measured(monkeypatch, cut_small):
+    """The ids of the objects that get measured."""
+    cut_small()
+    ids, extract = [], Recipe.extract
+
+    def counting(self, curves, **options):
+        ids.extend(curves.ids)
+        return extract(self, curves, **options)
+
+    monkeypatch.setattr(Recipe, "extract", counting)
+    return ids
+
+
+def interrupt(job, module, name, *, after):
+    """Run `job`, and press Ctrl-C when `module.name` has been called `after` times."""
+    original, calls = getattr(module, name), iter(range(after))
+
+    def failing(*arguments, **options):
+        if next(calls, None) is None:
+            raise KeyboardInterrupt
+        return original(*arguments, **options)
+
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(module, name, failing)
+        job()
+
+
+@pytest.fixture
+def job(spread_files, whole_run, tmp_path):
+    shutil.copytree(spread_files, tmp_path / "input")
+    options = {"model": whole_run.store.model_path, "report": False}
+    return lambda **more: oddlight.find(tmp_path / "input", tmp_path / "run", **options | more)
+
+
+def test_finished_parts_are_not_redone(job, measured, whole_run, assert_same_run, tmp_path):
+    shutil.copytree(whole_run.folder, tmp_path / "run")
+    interrupt(job, scoring, "score_features", after=2)
+    assert_same_run(oddlight.open_run(tmp_path / "run"), whole_run)  # the earlier run is whole
+    measured.clear()
+    run = job()
+    assert_same_run(run, whole_run)
+    finished = [run.store.scan("objects", part).collect() for part in run.store.parts()[:2]]
+    assert set(measured) == set(run.curves().ids) - set(pl.concat(finished)["object_id"])
+
+
+def test_training_is_not_redone(job, measured, whole_run, assert_same_run):
+    interrupt(lambda: job(model=None), scoring, "score_features", after=1)
+    measured.clear()
+    assert_same_run(job(model=None), whole_run)
+    assert set(measured) <= set(whole_run.skipped["object_id"])
+
+
+def test_changed_input_is_noticed(job, measured, whole_run, tmp_path):
+    interrupt(job, scoring, "score_features", after=2)
+    first = whole_run.scores["object_id"].min()
+    for path in (tmp_path / "input").iterdir():
+        pl.read_parquet(path.read_bytes()).filter(pl.col("object_id") != first).write_parquet(path)
+    assert set(job().scores["object_id"]) == set(whole_run.scores["object_id"]) - {first}
+
+
+def test_changed_options_are_noticed(job, measured):
+    interrupt(job, scoring, "score_features", after=2)
+    scores = job(threshold=0.3).scores.filter(~pl.col("set_apart"))
+    assert scores["flagged"].equals(scores["p_value"] < 0.3)
+
+
+def test_a_mistyped_retry_keeps_the_finished_work(job, measured, whole_run):
+    interrupt(job, scoring, "score_features", after=2)
+    with pytest.raises(oddlight.OddlightError):
+        job(where="perod < 1")
+    measured.clear()
+    job()
+    assert whole_run.scores["object_id"].min() not in measured
+
+
+def test_features_resume(measured, spread_files, whole_run, tmp_path):
+    def job():
+        return oddlight.features(spread_files, tmp_path / "f.parquet")
+
+    interrupt(job, features, "_measure", after=2)
+    assert not (tmp_path / "f.parquet").exists()
+    assert job().table.equals(whole_run.features())
+    assert len(measured) == len(set(measured))
+    assert [path.name for path in tmp_path.iterdir()] == ["f.parquet"]
