@@ -1,16 +1,13 @@
 """What the page shows of single objects."""
 
-import base64
-import io
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from oddlight.curves import LightCurves, PhotometryKind
-from oddlight.errors import OddlightError
 from oddlight.explain import reasons
+from oddlight.report.fits import PERIODIC, pack_fits
 from oddlight.report.photometry import pack_curves
 from oddlight.report.rows import list_rows
 from oddlight.runs import Run
@@ -18,7 +15,6 @@ from oddlight.runs.store import among
 
 THUMBNAIL_POINTS = 160
 _FACTS = ("n_points", "time_span", "peak_mag", "period")
-_CONVINCING_PERIOD = 0.5
 _MAX_FEATURES = 500
 _CLASSES_SHOWN = 6
 
@@ -40,7 +36,7 @@ def page_curves(
         return {}
     packed = pack_curves(curves, photometry_kind(run), max_points)
     if {"period", "period_confidence"} <= set(features.columns):
-        periodic = features.filter(among(packed), pl.col("period_confidence") > _CONVINCING_PERIOD)
+        periodic = features.filter(among(packed), PERIODIC)
         for object_id, period in periodic.select("object_id", "period").rows():
             packed[object_id]["period"] = period
     return packed
@@ -49,7 +45,7 @@ def page_curves(
 def object_pages(
     run: Run, features: pl.DataFrame, curves: LightCurves | None
 ) -> dict[str, dict[str, Any]]:
-    """All but the curve and the neighbours, for each object in `features`."""
+    """All but the curve, periodogram and neighbours, for each object in `features`."""
     ids, columns = features["object_id"], listed_features(run)
     explained = _explanations(run, features)
     probabilities = _probabilities(run, features)
@@ -57,7 +53,7 @@ def object_pages(
     values = features.with_columns(pl.when(finite.is_finite()).then(finite).name.keep())
     pages = {}
     for row in list_rows(run.scores.filter(among(ids))):
-        pages[row["object_id"]] = {"row": row, "reasons": [], "cutouts": [], "fits": []}
+        pages[row["object_id"]] = {"row": row, "reasons": [], "fits": []}
     for record in values.iter_rows(named=True):
         pages[record["object_id"]] |= {
             "facts": {name: record.get(name) for name in _FACTS},
@@ -66,9 +62,9 @@ def object_pages(
         }
     for reason in explained.iter_rows(named=True):
         pages[reason.pop("object_id")]["reasons"].append(reason)
-    if curves is not None and "cutout_source" in curves.objects.columns:
-        for object_id, source in curves.objects["object_id", "cutout_source"].drop_nulls().rows():
-            pages[object_id]["cutouts"] = _cutouts(source, object_id)
+    if curves is not None and run.model.recipe is not None:
+        for object_id, fits in pack_fits(curves, features, run.model.recipe).items():
+            pages[object_id]["fits"] = fits
     return pages
 
 
@@ -94,24 +90,3 @@ def _probabilities(run: Run, features: pl.DataFrame) -> dict[str, Sequence[tuple
         )[:_CLASSES_SHOWN]
         for object_id, *shares in table.rows()
     }
-
-
-def _cutouts(source: str, object_id: str) -> list[tuple[str, str]]:
-    """The alert's images as PNGs, if the file that held them can still be read."""
-    from astropy.visualization import AsinhStretch, PercentileInterval
-    from PIL import Image
-
-    from oddlight.io import cutouts
-
-    try:
-        images = cutouts(source, object_id)
-    except (OddlightError, OSError):
-        return []
-    encoded = []
-    for name, image in images.items():
-        if np.isfinite(image).any():
-            levels = np.nan_to_num((AsinhStretch(0.3) + PercentileInterval(99.7))(image))
-            png = io.BytesIO()
-            Image.fromarray((255 * levels[::-1]).astype(np.uint8)).save(png, "png")
-            encoded.append((name, base64.b64encode(png.getvalue()).decode()))
-    return encoded

@@ -62,13 +62,14 @@ def _lines(mapping: dict[str, Any]) -> list[tuple[str, Any]]:
 
 def _measurements(run: Run) -> dict[str, Any]:
     """What was measured: the kind of photometry, and the features."""
-    example = run.curves(run.scores["object_id"].head(1))
-    stated = example is not None and "photometry" in example.objects.columns
-    difference = stated and photometry_kind(run) == "difference"
+    examples = run.curves(run.scores["object_id"].head(10))
+    known = examples.objects.columns + examples.points.columns if examples else []
+    difference = "photometry" in known and photometry_kind(run) == "difference"
     features = [(name, describe(name)) for name in listed_features(run)]
     return {
-        "has_curves": example is not None,
-        "from_alerts": example is not None and "source_id" in example.points.columns,
+        "has_curves": examples is not None,
+        "has_cutouts": "cutout_source" in known,
+        "from_alerts": "source_id" in known,
         "magnitude": "Difference magnitude" if difference else "Magnitude",
         "features": [(name, feature.unit, feature.description) for name, feature in features],
     }

@@ -1,5 +1,6 @@
 """The one front end: with its data inside as a report, or without for the review server."""
 
+from collections.abc import Iterable
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from markupsafe import Markup
 
 from oddlight.errors import OddlightError
 from oddlight.files import replacing
+from oddlight.report.fits import pack_periodogram
 from oddlight.report.objects import THUMBNAIL_POINTS, object_pages, page_curves
 from oddlight.report.overview import overview, verdict_summary
 from oddlight.report.population import NEIGHBOURS, Population, mapped, sample_of
@@ -20,8 +22,8 @@ from oddlight.runs.store import among
 
 MAX_BYTES = 14_500_000
 _ROWS = 1_000  # of each list
-_PAGES = {"candidates": 100, "set_apart": 25, "out_of_scope": 25}
-_CLASS_PAGES = 200
+_PAGES = {"candidates": 100, "set_apart": 25, "out_of_scope": 25, "leaders": 200, "planted": 25}
+_PERIODOGRAMS = 30
 _POINTS = 1_200
 _SEARCHED_FOR_NEIGHBOURS = 20_000
 
@@ -51,56 +53,64 @@ def write_report(run: Run | str | Path) -> Path:
 
 def _contents(run: Run, share: float) -> dict[str, Any]:
     """The report's data, with `share` of the usual numbers of rows, pages and points."""
-    scores, summary = run.scores, overview(run)
-    lists = {name: _head(scores, test, int(_ROWS * share)) for name, test in LISTS.items()}
-    if run.info["cuts"]:
-        lists["candidates"] = _head(run.where(run.info["cuts"]), LISTS["candidates"], _ROWS)
-    leaders = run.candidates.drop_nulls("class_rank").sort("class_rank", "rank")
-    planted = scores.filter(among([object_id for object_id, *_ in summary["planted"]]))
-    full = pl.concat(
-        [
-            *(lists[name].head(int(count * share))["object_id"] for name, count in _PAGES.items()),
-            leaders.head(int(_CLASS_PAGES * share))["object_id"],
-            planted.head(int(_PAGES["set_apart"] * share))["object_id"],
-        ]
-    ).unique(maintain_order=True)
-    listed = pl.concat([*(rows["object_id"] for rows in lists.values()), full])
-    verdicts = verdict_summary(run)
+    scores, summary, verdicts = run.scores, overview(run), verdict_summary(run)
     verdicts["entries"] = verdicts["entries"][-int(_ROWS * share) :]
+    judged = _ids(scores, among(entry["object_id"] for entry in verdicts["entries"]))
+    planted = _ids(scores, among(object_id for object_id, *_ in summary["planted"]))
+    leaders = run.candidates.drop_nulls("class_rank").sort("class_rank", "rank")["object_id"]
+    lists = {
+        name: _ids(run.where(run.info["cuts"]) if name == "candidates" else scores, test)
+        for name, test in LISTS.items()
+    }
+    groups = lists | {"leaders": leaders, "planted": planted}
+    full = _union(groups[name].head(int(count * share)) for name, count in _PAGES.items())
+    listed = _union([full, *(ids.head(int(_ROWS * share)) for ids in lists.values())])
 
     on_map = mapped(scores, share)
     searched = sample_of(scores, _SEARCHED_FOR_NEIGHBOURS)["object_id"]
-    population = Population(run, scores.filter(among(pl.concat([searched, full, on_map]))))
+    population = Population(run, scores.filter(among(_union([searched, full, on_map]))))
     near = {
         kind: population.nearest(full, NEIGHBOURS, normal=kind == "normal")
         for kind in ("normal", "similar")
     }
-    others = pl.concat([found["object_id"] for found in near.values()])
-    others = others.filter(~others.is_in(full.implode())).unique()
-
-    features, curves = (
-        run.features(pl.concat([full, others])),
-        run.curves(pl.concat([full, others])),
-    )
-    full_curves = curves and curves.select(full)
-    pages = object_pages(run, features.filter(among(full)), full_curves) if len(full) else {}
+    others = _union(found["object_id"] for found in near.values())
+    pages, curves = _pages_and_curves(run, full, others, share) if len(full) else ({}, {})
     for kind, found in near.items():
         for object_id, neighbours in found.group_by("near").agg("object_id").rows():
             pages[object_id][kind] = neighbours
-    packed = page_curves(run, full_curves, features, int(_POINTS * share))
-    packed |= page_curves(run, curves and curves.select(others), features, THUMBNAIL_POINTS)
-    judged = pl.Series([entry["object_id"] for entry in verdicts["entries"]], dtype=pl.String)
-    linked = pl.concat([others, leaders["object_id"], planted["object_id"], judged])
+    linked = _union([others, leaders, planted, judged])
     return {
         "overview": summary,
         "rows": list_rows(scores.filter(among(listed))),
         "other_rows": list_rows(scores.filter(among(linked), ~among(listed))),
         "objects": list(pages.values()),
-        "curves": list(packed.items()),
+        "curves": list(curves.items()),
         "map": population.map(on_map),
         "verdicts": verdicts,
     }
 
 
-def _head(scores: pl.DataFrame, test: pl.Expr, count: int) -> pl.DataFrame:
-    return scores.lazy().filter(test).head(count).collect()
+def _pages_and_curves(
+    run: Run, full: pl.Series, others: pl.Series, share: float
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Pages and curves of the objects in `full`, and thumbnails of the others."""
+    features, curves = run.features(_union([full, others])), run.curves(_union([full, others]))
+    if curves is None:
+        return object_pages(run, features.filter(among(full)), None), {}
+    shown, rest = curves.select(full), curves.select(_ids(curves.objects, ~among(full)))
+    pages = object_pages(run, features.filter(among(full)), shown)
+    packed = page_curves(run, shown, features, int(_POINTS * share))
+    packed |= page_curves(run, rest, features, THUMBNAIL_POINTS)
+    periodic = [object_id for object_id in pages if "period" in packed.get(object_id, ())]
+    for object_id in periodic[: int(_PERIODOGRAMS * share)]:
+        curve = shown.select([object_id])
+        pages[object_id]["periodogram"] = pack_periodogram(curve, run.model.recipe)
+    return pages, packed
+
+
+def _ids(table: pl.DataFrame, test: pl.Expr) -> pl.Series:
+    return table.select(pl.col("object_id").filter(test)).to_series()
+
+
+def _union(groups: Iterable[pl.Series]) -> pl.Series:
+    return pl.concat(groups).unique(maintain_order=True)

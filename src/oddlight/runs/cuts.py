@@ -82,7 +82,7 @@ def _read_clause(clause: str) -> list[Cut]:
 
 
 def _resolve(name: str, columns: Sequence[str]) -> str:
-    for spelling in (name, _PLAIN_NAMES.get(name)):
+    for spelling in (name, _PLAIN_NAMES.get(name, name)):
         if spelling in columns:
             return spelling
     close = difflib.get_close_matches(name, columns)

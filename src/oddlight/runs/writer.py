@@ -132,7 +132,9 @@ class RunWriter:
             .collect()
         )
         counts = {"scored": scores.height, "skipped": skipped.height}
-        counts |= {name: scores[name].sum() for name in ("flagged", "set_apart", "out_of_scope")}
+        counts |= {
+            name: int(scores[name].sum()) for name in ("flagged", "set_apart", "out_of_scope")
+        }
         description = {
             "format_version": FORMAT_VERSION,
             "package_version": __version__,

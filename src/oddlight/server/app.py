@@ -14,12 +14,14 @@ from pydantic import BaseModel, Field
 
 from oddlight.errors import OddlightError
 from oddlight.jobs.review import Review
+from oddlight.report.fits import pack_periodogram
 from oddlight.report.objects import THUMBNAIL_POINTS, object_pages, page_curves
 from oddlight.report.overview import overview, verdict_summary
 from oddlight.report.page import render_page
 from oddlight.report.population import NEIGHBOURS, mapped
 from oddlight.report.rows import list_rows
 from oddlight.runs import Run, open_run
+from oddlight.server.cutouts import cutout_images
 from oddlight.server.guard import Guard
 from oddlight.server.listing import Listing, Query
 
@@ -115,14 +117,21 @@ def _add_reading(app: FastAPI, latest: Latest) -> None:
         review = latest().review
         run, ids = review.run, [review.known(id)]
         features, curves = run.features(ids), run.curves(ids)
-        curve = page_curves(run, curves, features, _POINTS).get(id)
-        return JSONResponse(object_pages(run, features, curves)[id] | {"curve": curve})
+        page = object_pages(run, features, curves)[id]
+        if curves is not None:
+            page["curve"] = page_curves(run, curves, features, _POINTS)[id]
+            page["periodogram"] = pack_periodogram(curves, run.model.recipe)
+        return JSONResponse(page)
 
     @app.get("/api/neighbours")
     def neighbours(id: str) -> Response:
         similar = latest().review.similar
         kinds = {"normal": similar(id, NEIGHBOURS, normal=True), "similar": similar(id, NEIGHBOURS)}
         return JSONResponse({kind: list_rows(rows) for kind, rows in kinds.items()})
+
+    @app.get("/api/cutouts")
+    def cutouts(id: str) -> Response:
+        return JSONResponse(cutout_images(latest().run.curves([id])))
 
     @app.post("/api/curves")
     def thumbnails(wanted: Ids) -> Response:

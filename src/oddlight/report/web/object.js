@@ -17,6 +17,7 @@ async function openObject(id) {
   shown.ready = true;
   showOwnVerdict();
   drawings.forEach((draw) => draw());
+  if (source.live && overview.has_cutouts) showCutouts(id, neighbours.normal.parentElement);
   if (!object.brief) showNeighbours(id, neighbours);
 }
 
@@ -43,7 +44,7 @@ function heading({ row, facts = {} }) {
     h("div.facts",
       fact("rank ", known(row.rank, count)),
       fact("score ", known(row.score, (score) => score.toFixed(2)), known(row.p_value, (p) => ` (p = ${number(p, 2)})`)),
-      fact("nearest class ", row.class, [known(row.class_probability, (p) => ` ${percent(p)}`), branch]),
+      fact("class ", row.class, [known(row.class_probability, (p) => ` ${percent(p)}`), branch]),
       fact("", known(facts.n_points, count), [" points", known(facts.time_span, (days) => ` in ${number(days)} days`)]),
       fact("peak ", known(facts.peak_mag, (mag) => mag.toFixed(1)), " mag"),
       hasPosition(row) && h("span", `RA ${row.ra.toFixed(5)}, Dec ${signed(row.dec)}`)),
@@ -95,14 +96,14 @@ function panels(object, neighbours, drawings) {
   const timeCard = drawable && curveCard(curve, fits, { lead: !periodic, span: brief ? 12 : 7 }, drawings);
   const [foldCard, powerCard] = drawable ? periodCards(object, drawings) : [];
   if (brief) return [foldCard, timeCard];
-  const normal = card("Nearest normal objects", { hint: "what it would look like if it were ordinary" }, neighbours.normal);
-  const extras = [probabilityCard(object), cutoutCard(object)].filter(Boolean);
-  extras.forEach((extra) => extra.style.setProperty("--span", 12 / extras.length));
+  const normal = card("Nearest normal objects", { hint: "the closest of those that are not strange" }, neighbours.normal);
+  const odds = probabilityCard(object);
   const second = [periodic ? timeCard : foldCard, powerCard].filter(Boolean);
   if (second.length === 1) second[0].style.setProperty("--span", 12);
   return [
-    periodic ? foldCard : timeCard, reasonCard(object, drawable ? 5 : 12), normal, second, extras,
-    card("Most similar objects", { hint: "strange or not" }, neighbours.similar), featureCard(object),
+    periodic ? foldCard : timeCard, reasonCard(object, drawable ? 5 : 12), normal, second,
+    card("Most similar objects", { hint: "strange or not", span: odds ? 9 : 12 }, neighbours.similar), odds,
+    featureCard(object),
   ];
 }
 
@@ -151,10 +152,10 @@ function whenSeen(element, draw) {
 
 function reasonCard({ reasons, row }, span) {
   const line = (reason) => h("div.reason",
-    h("div", { title: reason.feature }, reason.sentence, " ",
+    h("div", { title: reason.feature }, capitalised(reason.sentence), " ",
       h("small", { title: "What this adds to the score" }, `+${reason.contribution.toFixed(2)}`)),
     strip(reason));
-  const hint = reasons.length > 0 && `● this object, against ${row.class ?? "normal objects"}`;
+  const hint = reasons.length > 0 && `the dot is this object; the bar, ${row.class ?? "normal objects"}`;
   return card(row.p_value < 0.1 ? "Why it stands out" : "What is least typical", { hint, span },
     reasons.length ? reasons.map(line) : h("p.empty", "No feature raises its score."));
 }
@@ -175,12 +176,16 @@ function probabilityCard({ probabilities }) {
   const bar = ([name, share]) => [
     h("span.clip", name), h("div", h("i", { style: { width: percent(share) } })), h("span.number", percent(share)),
   ];
-  return probabilities.length > 1 && card("Class probabilities", {}, h("div.bars", probabilities.map(bar)));
+  return probabilities.length > 1 && card("Class probabilities", { span: 3 }, h("div.bars", probabilities.map(bar)));
 }
 
-function cutoutCard({ cutouts }) {
+/** The alert's images go beside the nearest normal objects, which make room for them. */
+async function showCutouts(id, neighbour) {
+  const cutouts = await source.cutouts(id);
+  if (!cutouts.length || !neighbour.isConnected) return;
   const figure = ([name, png]) => h("figure", h("img", { src: `data:image/png;base64,${png}`, alt: name }), name);
-  return cutouts.length > 0 && card("Latest alert", {}, h("div.cutouts", cutouts.map(figure)));
+  neighbour.style.setProperty("--span", 8);
+  neighbour.after(card("Latest alert", { span: 4 }, h("div.cutouts", cutouts.map(figure))));
 }
 
 function featureCard({ features }) {

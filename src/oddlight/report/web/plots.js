@@ -5,7 +5,7 @@ const plain = (text) => String(text).replaceAll("&", "&amp;").replaceAll("<", "&
 
 function axis(title, more = {}) {
   return {
-    title: { text: title, standoff: 6 }, automargin: true, zeroline: false, gridcolor: "#eef0f5",
+    title: { text: title, standoff: 4, font: { size: 12 } }, automargin: true, zeroline: false, gridcolor: "#eef0f5",
     linecolor: "#c9cfdb", ticks: "outside", ticklen: 3, tickcolor: "#c9cfdb", exponentformat: "none", ...more,
   };
 }
@@ -14,7 +14,7 @@ function plot(element, traces, layout, config = {}) {
   const common = {
     margin: { l: 48, r: 8, t: 22, b: 36 }, hovermode: "closest",
     font: { family: getComputedStyle(document.body).fontFamily, size: 11.5, color: "#5c6679" },
-    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", itemsizing: "constant" },
+    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
     modebar: { bgcolor: "rgba(0,0,0,0)", color: "#aab2c2", activecolor: "#3556c9" },
   };
   return Plotly.react(element, traces, { ...common, ...layout }, {
@@ -113,13 +113,14 @@ function plotScores(element, histogram) {
   const middles = histogram.map((_, i) => (edges[i] + edges[i + 1]) / 2);
   const limit = -Math.log10(overview.threshold);
   plot(element, [{
-    type: "bar", name: "objects", x: middles, y: histogram, hovertemplate: "%{y}<extra></extra>",
+    type: "bar", x: middles, y: histogram, hovertemplate: "%{y}<extra></extra>",
     marker: { color: middles.map((middle) => middle > limit ? "#e8703a" : "#9aabe0") },
   }, {
-    name: "if all were normal", mode: "lines", x: middles, hoverinfo: "skip", line: { color: "#1b2333", width: 1, dash: "dot" },
+    mode: "lines", x: middles, hoverinfo: "skip", line: { color: "#1b2333", width: 1, dash: "dot" },
     y: histogram.map((_, i) => total * (10 ** -edges[i] - 10 ** -edges[i + 1])),
   }], {
-    xaxis: axis("Score", { fixedrange: true }), bargap: 0.08, margin: { l: 34, r: 4, t: 22, b: 34 },
+    xaxis: axis("Score (dotted: if all were normal)", { fixedrange: true }),
+    bargap: 0.08, margin: { l: 34, r: 4, t: 8, b: 34 }, showlegend: false,
     yaxis: axis("", { type: "log", dtick: 1, fixedrange: true, range: [-0.3, Math.log10(Math.max(...histogram, 5)) + 0.2] }),
   }, { displayModeBar: false });
 }

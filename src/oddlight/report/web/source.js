@@ -57,6 +57,7 @@ class ServerSource {
   list(query) { return this.ask("list", query); }
   object(id) { return this.ask("object", { id }); }
   neighbours(id) { return this.ask("neighbours", { id }); }
+  cutouts(id) { return this.ask("cutouts", { id }); }
   judge(verdict) { return this.ask("verdicts", {}, verdict); }
   undo(which) { return this.ask("undo", {}, which); }
 

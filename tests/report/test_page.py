@@ -1,0 +1,91 @@
+import json
+import re
+
+import numpy as np
+import polars as pl
+import pytest
+from matplotlib.figure import Figure
+
+from oddlight.curves import LightCurves
+from oddlight.explain import assess
+from oddlight.report import page, write_report
+from oddlight.report.document import Note, Plot, Section, Table, write_document
+from oddlight.report.photometry import pack_curves
+from oddlight.runs import Cuts, RunWriter
+from tests.sample_run import MARKUP, OUT_OF_SCOPE, SET_APART, ingredients, write_parts
+
+pytest_plugins = ["tests.sample_run"]
+
+
+def data_in(path):
+    return json.loads(re.search(r'<script id="data".*?>(.*?)</script>', path.read_text())[1])
+
+
+def test_the_report_shows_candidates_and_hides_nothing(run):
+    path = write_report(run.folder)
+    data = data_in(path)
+    assert MARKUP not in path.read_text()
+    pages = {entry["row"]["object_id"]: entry for entry in data["objects"]}
+    assert {*run.candidates["object_id"], MARKUP, SET_APART, OUT_OF_SCOPE} <= set(pages)
+    assert data["overview"]["lists"] == {"candidates": 298, "set_apart": 1, "out_of_scope": 1}
+    assert data["overview"]["by_chance"] == pytest.approx(2.99)
+    assert sum(sum(entry["histogram"]) for entry in data["overview"]["classes"]) == 299
+    neighbours = {name for entry in pages.values() for name in entry["normal"] + entry["similar"]}
+    assert neighbours <= set(dict(data["curves"]))
+
+
+def test_a_simulated_run_says_so_and_cuts_apply(run, tmp_path):
+    assert "Simulated data" not in write_report(run).read_text()
+    writer = write_parts(RunWriter(tmp_path / "cut"))
+    cut = writer.publish({"simulated": True}, cuts=Cuts.parse("time_span < 200"))
+    assert "Simulated data" in write_report(cut).read_text()
+    listed = [
+        row["object_id"] for row in data_in(cut.report_path)["rows"] if row["list"] == "candidates"
+    ]
+    assert cut.features(listed)["time_span"].max() < 200
+
+
+def test_a_report_shrinks_to_its_limit(run, monkeypatch):
+    limit = write_report(run).stat().st_size - 500_000
+    monkeypatch.setattr(page, "MAX_BYTES", limit)
+    assert write_report(run).stat().st_size <= limit
+    assert data_in(run.report_path)["objects"][0]["row"]["rank"] == 1
+
+
+@pytest.mark.parametrize("size", [0, 1, 3])
+def test_a_report_on_a_few_objects_without_curves(tmp_path, size):
+    model, _, table, _ = ingredients()
+    writer, table = RunWriter(tmp_path), table.head(size)
+    writer.save_model(model)
+    writer.write_part("0", assessment=assess(model, table) if size else None, features=table)
+    data = data_in(write_report(writer.publish({})))
+    assert (len(data["objects"]), data["curves"]) == (size, [])
+
+
+def test_thinning_keeps_a_flare_and_signs():
+    mag = np.where(np.arange(5000) == 1234, 12.0, 18.0)
+    points = pl.DataFrame(
+        {"object_id": "a", "mjd": np.arange(5000.0), "band": "g", "kind": "detection", "mag": mag}
+        | {"mag_err": 0.1, "good": True, "sign": np.where(mag < 18, -1, 1)}
+    )
+    packed = pack_curves(
+        LightCurves(points, points.select("object_id").unique()), "difference", 100
+    )
+    (band,) = packed["a"]["bands"]
+    assert 100 <= len(band["time"]) < 120
+    assert [band["time"][index] for index in band["negative"]] == [1234]
+
+
+def test_a_document_keeps_text_as_text(tmp_path):
+    rows = pl.DataFrame({MARKUP: [MARKUP, None], "auroc": [0.81234, float("nan")]})
+    blocks = [
+        MARKUP,
+        Note(MARKUP),
+        Table(rows, MARKUP, bold=[(0, "auroc")]),
+        Plot(Figure(), MARKUP),
+    ]
+    write_document(tmp_path / "page.html", title=MARKUP, sections=[Section(MARKUP, blocks)])
+    text = (tmp_path / "page.html").read_text()
+    assert "<img src=x" not in text
+    assert "<b>0.812</b>" in text
+    assert "data:image/png;base64,iVBOR" in text
