@@ -6,9 +6,11 @@ import pytest
 from hypothesis import settings
 
 from oddlight.cli.app import main
+from oddlight.parallel import compile_notice
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
+compile_notice.said = True  # or what a test finds on stderr would depend on the kernel cache
 
 
 @pytest.fixture(scope="session")

@@ -72,9 +72,15 @@ def fit_model(
         if classes is None:
             router = Router.from_populations(scaled, seed)
         else:
-            router = Router.from_labels(scaled, classes, branch_of, seed)
-        route = router.route(scaled, everyone)
-        label = route.label if classes is None else np.array([*map(router.classes.index, classes)])
+            branches_only = detector == "default"
+            router = Router.from_labels(
+                scaled, classes, branch_of, seed, branches_only=branches_only
+            )
+        by_branch, _ = router.probabilities(scaled, everyone, None)
+        if classes is None:
+            label = router.route(scaled, everyone).label
+        else:
+            label = np.searchsorted(router.classes, classes)
 
         branches = []
         for index, name in enumerate(router.branches):
@@ -82,12 +88,12 @@ def fit_model(
             known = None if classes is None else classes[member]
             scorer: DefaultScorer | FoldedScorer
             if detector == "default":
-                scorer = DefaultScorer.fit(X[member], known, columns, seed)
+                scorer = DefaultScorer.fit(X[member], known, seed)
             else:
                 scorer = FoldedScorer.fit(X[member], known, detector, name, seed)
             rows = np.where(member, np.cumsum(member) - 1, -1)
             # Normal objects arrive by the router, its mistakes included, so those calibrate.
-            arrivals = route.branch == index
+            arrivals = by_branch.argmax(axis=1) == index
             if arrivals.sum() < MIN_TRAINING_OBJECTS:
                 arrivals = member
             calibration = Calibration.fit(scorer.score_matrix(X[arrivals], rows[arrivals]))

@@ -32,6 +32,9 @@ class Branch:
     calibration: Calibration
     row_of_training_object: np.ndarray
 
+    def rows(self, training_row: np.ndarray) -> np.ndarray:
+        return np.where(training_row >= 0, self.row_of_training_object[training_row], -1)
+
 
 @dataclass(frozen=True)
 class Model:
@@ -62,7 +65,12 @@ class Model:
     @property
     def feature_weights(self) -> np.ndarray:
         """How much each of `columns` counts in a distance; the mean is one."""
-        return np.ones(len(self.columns))
+        weights = [
+            branch.scorer.evidence.weights / branch.scorer.evidence.weights.mean()
+            for branch in self.branches
+            if isinstance(branch.scorer, DefaultScorer)
+        ]
+        return np.mean(weights, axis=0) if weights else np.ones(len(self.columns))
 
     def score(
         self, table: pl.DataFrame, *, probabilities: pl.DataFrame | None = None
@@ -84,7 +92,19 @@ class Model:
     def route(self, table: pl.DataFrame, *, probabilities: pl.DataFrame | None = None) -> Route:
         ids = table["object_id"]
         supplied = None if probabilities is None else self.router.align(probabilities, ids)
-        return self.router.route(self.embed(table), self._training_rows(ids), supplied)
+        return self.router.route(*self._routing_inputs(table), supplied)
+
+    def _routing_inputs(
+        self, table: pl.DataFrame
+    ) -> tuple[np.ndarray, np.ndarray, list[np.ndarray] | None]:
+        X, training_row = self.inputs(table)
+        # The default detector judges an object against a class, so that is the class reported.
+        within = [
+            branch.scorer.class_probabilities(X, branch.rows(training_row))
+            for branch in self.branches
+            if isinstance(branch.scorer, DefaultScorer)
+        ]
+        return self.scaler.transform(X), training_row, within or None
 
     def score_matrix(
         self, X: np.ndarray, training_row: np.ndarray, branch_index: np.ndarray
@@ -93,9 +113,8 @@ class Model:
         scores = np.empty(len(X))
         for index in np.unique(branch_index):
             branch, here = self.branches[index], branch_index == index
-            known = training_row[here]
-            rows = np.where(known >= 0, branch.row_of_training_object[known], -1)
-            scores[here] = branch.calibration(branch.scorer.score_matrix(X[here], rows))
+            raw = branch.scorer.score_matrix(X[here], branch.rows(training_row[here]))
+            scores[here] = branch.calibration(raw)
         return scores
 
     def class_probabilities(self, table: pl.DataFrame) -> pl.DataFrame:
@@ -103,7 +122,7 @@ class Model:
         ids = table["object_id"]
         if self.router.forest is None:
             return ids.to_frame()
-        _, by_class = self.router.probabilities(self.embed(table), self._training_rows(ids))
+        _, by_class = self.router.probabilities(*self._routing_inputs(table))
         return ids.to_frame().hstack(pl.DataFrame(by_class, self.classes, orient="row"))
 
     def embed(self, table: pl.DataFrame) -> np.ndarray:

@@ -37,11 +37,19 @@ class Router:
 
     @classmethod
     def from_labels(
-        cls, scaled: np.ndarray, labels: np.ndarray, branch_of: dict[str, str], seed: int
+        cls,
+        scaled: np.ndarray,
+        labels: np.ndarray,
+        branch_of: dict[str, str],
+        seed: int,
+        *,
+        branches_only: bool,
     ) -> Self:
-        forest = detectors.HierarchicalForest(seed=seed)
-        forest.fit(scaled, labels, np.array([branch_of[label] for label in labels]))
-        branches, classes = list(map(str, forest.branches_)), list(map(str, forest.classes_))
+        """With `branches_only`, the callers supply the probabilities within each branch."""
+        parent = np.array([branch_of[label] for label in labels])
+        forest = detectors.HierarchicalForest(200 if branches_only else 500, seed)
+        forest.fit(scaled, parent if branches_only else labels, parent)
+        branches, classes = np.unique(parent).tolist(), np.unique(labels).tolist()
         parents = np.array([branches.index(branch_of[name]) for name in classes])
         return cls(branches, classes, parents, forest=forest)
 
@@ -60,18 +68,27 @@ class Router:
         return cls([ONE_BRANCH], names, np.zeros(count, int), centres=centres)
 
     def probabilities(
-        self, scaled: np.ndarray, training_row: np.ndarray
+        self, scaled: np.ndarray, training_row: np.ndarray, within: list[np.ndarray] | None
     ) -> tuple[np.ndarray, np.ndarray]:
         """Per branch and per class. Populations have none."""
         if self.forest is None:
             return np.ones((len(scaled), 1)), np.full((len(scaled), len(self.classes)), np.nan)
-        return self.forest.predict(scaled, training_row=training_row)
+        by_branch, by_class = self.forest.predict(scaled, training_row=training_row)
+        if within is not None:
+            by_class = by_branch[:, self.branch_of_class]
+            for index, shares in enumerate(within):
+                by_class[:, self.branch_of_class == index] *= shares
+        return by_branch, by_class
 
     def route(
-        self, scaled: np.ndarray, training_row: np.ndarray, supplied: np.ndarray | None = None
+        self,
+        scaled: np.ndarray,
+        training_row: np.ndarray,
+        within: list[np.ndarray] | None = None,
+        supplied: np.ndarray | None = None,
     ) -> Route:
         """Route by our own probabilities, or by the user's in the rows that have them."""
-        by_branch, by_class = self.probabilities(scaled, training_row)
+        by_branch, by_class = self.probabilities(scaled, training_row, within)
         if supplied is not None:
             given = np.isfinite(supplied).all(axis=1)
             by_class[given] = supplied[given]

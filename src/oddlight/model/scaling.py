@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 import numpy as np
 import polars as pl
-from scipy.special import ndtri
+from numpy.typing import ArrayLike
 
 from oddlight.parallel import kernel
 
@@ -15,7 +15,10 @@ _KNOTS = 65
 _TAIL_SHARE = 0.005
 _SHRINKAGE = 0.1
 _FILL_SWEEPS = 12
-_LARGEST = 1e15  # its square still fits single precision
+_LARGEST = 1e100  # its square is still finite
+_LINEAR = 1e6  # an asinh this many deviations wide is a straight line
+_WIDTHS = np.array([1, 0.3, 0.1, 0.03, 0.01, 1e-3, 1e-4, 1e-5])  # of the span of the values
+_PREFER_LINEAR = 0.02
 
 
 def feature_matrix(table: pl.DataFrame, columns: list[str]) -> np.ndarray:
@@ -29,40 +32,44 @@ def feature_matrix(table: pl.DataFrame, columns: list[str]) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Scaler:
-    """A rising map per feature: straight lines between knots, and a logarithm beyond them.
+    """A rising map per feature: straight lines between knots, and an asinh beyond them.
 
-    "quantile" spreads the training values evenly over (-1, 1), "normal" shapes them like a unit
-    Gaussian, and "standard" is linear throughout, to zero mean and unit variance.
+    "quantile" spreads the training values evenly over (-1, 1). "standard" is linear, to zero mean
+    and unit variance. "normal" is the one asinh, anywhere from linear to logarithmic, that comes
+    nearest a unit Gaussian: unlike quantiles it keeps the gaps between classes, where new kinds lie.
     """
 
     knots: np.ndarray
     levels: np.ndarray
-    tail_scale: np.ndarray
-    linear: bool
+    width: np.ndarray
+    gain: np.ndarray
     centre: np.ndarray
     precision: np.ndarray
 
     @classmethod
     def fit(cls, X: np.ndarray, method: Method = "quantile") -> Self:
         maps = [_fit_column(column[np.isfinite(column)], method) for column in X.T]
-        knots, levels, tail_scale = (np.array(part) for part in zip(*maps, strict=True))
-        count = X.shape[1]
-        scaler = cls(
-            knots, levels, tail_scale, method == "standard", np.zeros(count), np.eye(count)
-        )
+        knots, levels, width, gain = (np.array(part, float) for part in zip(*maps, strict=True))
+        scaler = cls(knots, levels, width, gain, np.empty(0), np.empty(0))
         scaled = np.clip(scaler.transform(X, fill=False).astype(float), -4, 4)
         present = np.isfinite(scaled)
         centre = np.nansum(scaled, axis=0) / np.maximum(present.sum(axis=0), 1)
         deviations = np.where(present, scaled - centre, 0)
         covariance = deviations.T @ deviations / len(X)
         covariance += np.diag(_SHRINKAGE * np.diag(covariance) + 1e-3)
-        return replace(scaler, centre=centre, precision=np.linalg.inv(covariance).astype("f4"))
+        precision = np.linalg.inv(covariance)
+        return replace(scaler, centre=centre.astype("f4"), precision=precision.astype("f4"))
 
     def transform(self, X: np.ndarray, *, fill: bool = True) -> np.ndarray:
         """Scale `X`, and unless told otherwise fill its gaps."""
+        count = X.shape[1]
+        fits = self.knots.shape == self.levels.shape and self.knots.size > 0
+        if not fits or not len(self.knots) == len(self.width) == len(self.gain) == count:
+            raise ValueError("the scaling does not fit these features")  # kernels check no bounds
         scaled = np.empty(X.shape, np.float32)
-        values = np.ascontiguousarray(X, float)
-        _scale(values, self.knots, self.levels, self.tail_scale, self.linear, scaled)
+        _scale(
+            np.array(X, float, order="C"), self.knots, self.levels, self.width, self.gain, scaled
+        )
         return self.fill(scaled) if fill else scaled
 
     def fill(self, scaled: np.ndarray) -> np.ndarray:
@@ -71,26 +78,36 @@ class Scaler:
         A fixed filler would itself look strange beside features that it contradicts.
         """
         filled = np.array(scaled, np.float32, order="C")
-        _fill(filled, self.centre, self.precision.astype(np.float32, copy=False))
+        _fill(filled, self.centre, self.precision)
         return filled
 
 
-def _fit_column(values: np.ndarray, method: Method) -> tuple[np.ndarray, np.ndarray, float]:
+def _fit_column(values: np.ndarray, method: Method) -> tuple[ArrayLike, ArrayLike, float, float]:
+    """Knots, their levels, and the width and gain of the asinh beyond them."""
+    from scipy.special import ndtri
+
     values = np.sort(np.clip(values, -_LARGEST, _LARGEST)) if len(values) else np.zeros(1)
-    fallback_scale = 0.1 * abs(values[len(values) // 2]) or 1.0
+    scale_if_constant = 0.1 * abs(values[len(values) // 2]) or 1.0
     if method == "standard":
-        return np.full(1, values.mean()), np.zeros(1), values.std() or fallback_scale
+        spread = values.std() if np.ptp(values) else scale_if_constant
+        return [values.mean()], [0], _LINEAR * spread, _LINEAR
     # The extremes lie outside the knots, so that an outlier in training does not set its own scale.
     tail = min(max(_TAIL_SHARE, 2 / len(values)), 0.25)
     knots = np.quantile(values, np.linspace(tail, 1 - tail, _KNOTS), method="nearest")
     ranks = np.searchsorted(values, knots, "left") + np.searchsorted(values, knots, "right")
-    shares = ranks / (2 * len(values))
-    levels = ndtri(shares) if method == "normal" else 2 * shares - 1
-    return (
-        knots,
-        levels,
-        (knots[-1] - knots[0]) / (4 if method == "normal" else 2) or fallback_scale,
-    )
+    shares, span = ranks / (2 * len(values)), knots[-1] - knots[0]
+    if method == "quantile":
+        return knots, 2 * shares - 1, span / 2 or scale_if_constant, 1
+    if span == 0:
+        return knots[:1], [0], scale_if_constant, 1
+    pivots = np.repeat(knots[[_KNOTS // 2, 0, -1]], len(_WIDTHS))
+    widths = np.tile(span * _WIDTHS, 3)
+    curves, gaussian = np.arcsinh((knots - pivots[:, None]) / widths[:, None]), ndtri(shares)
+    likeness = np.corrcoef(gaussian, curves)[0, 1:]
+    likeness[0] += _PREFER_LINEAR
+    best = likeness.argmax()
+    gain = gaussian.std() / curves[best].std()
+    return [pivots[best]], [-gain * curves[best].mean()], widths[best], gain
 
 
 @kernel()
@@ -98,8 +115,8 @@ def _scale(
     X: np.ndarray,
     knots: np.ndarray,
     levels: np.ndarray,
-    tail_scale: np.ndarray,
-    linear: bool,
+    width: np.ndarray,
+    gain: np.ndarray,
     scaled: np.ndarray,
 ) -> None:
     last = knots.shape[1] - 1
@@ -110,9 +127,8 @@ def _scale(
                 scaled[row, column] = np.nan
             elif value <= knots[column, 0] or value >= knots[column, last]:
                 end = 0 if value <= knots[column, 0] else last
-                excess = (value - knots[column, end]) / tail_scale[column]
-                size = min(abs(excess), _LARGEST) if linear else np.log1p(min(abs(excess), 1e300))
-                scaled[row, column] = levels[column, end] + (size if excess > 0 else -size)
+                excess = (min(max(value, -_LARGEST), _LARGEST) - knots[column, end]) / width[column]
+                scaled[row, column] = levels[column, end] + gain[column] * np.arcsinh(excess)
             else:
                 low, high = 0, last
                 while high - low > 1:

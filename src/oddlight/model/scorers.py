@@ -126,5 +126,5 @@ def fit_scorer(
     check_detector(detector)
     X = feature_matrix(table, columns)
     if detector == "default":
-        return TableScorer(DefaultScorer.fit(X, labels, columns, seed), columns)
+        return TableScorer(DefaultScorer.fit(X, labels, seed), columns)
     return TableScorer(_Member.fit(X, labels, detector, branch, seed), columns)

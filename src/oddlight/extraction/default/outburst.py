@@ -1,0 +1,242 @@
+"""The shape and colours of an object's main outburst."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from oddlight.curves import LightCurves
+from oddlight.extraction.default.smoothing import (
+    GRID,
+    Episodes,
+    band_positions,
+    episodes,
+    fit_episodes,
+)
+from oddlight.extraction.family import Batch, Family, Feature
+
+if TYPE_CHECKING:
+    from oddlight.extraction.recipe import Recipe
+
+RISE_DAYS = (5, 10, 20)
+FADE_DAYS = (5, 10, 15, 20, 30, 45, 70)
+FADE_STRETCHES = ((10, 20), (20, 30), (30, 45), (45, 70))
+RISE_DEPTHS = (0.25, 0.75)
+FADE_DEPTHS = (0.25, 0.5, 1, 1.5)
+COLOUR_DAYS = (-10, 0, 10, 20, 30, 50)
+COLOUR_STRETCHES = ((-10, 0), (0, 10), (10, 20), (20, 30), (0, 20))
+_PEAK_SOFTNESS = 0.05  # mag; on a plateau the very brightest day is decided by noise
+_STEPS = np.arange(GRID)
+
+
+def _when(day: int) -> str:
+    return "at peak" if day == 0 else f"{abs(day)} days {'before' if day < 0 else 'after'} peak"
+
+
+def _tag(day: int) -> str:
+    return f"{day}d".replace("-", "minus")
+
+
+FEATURES = (
+    Feature("outburst_peak", "mag", "magnitude at the outburst's peak", "brightness", "other"),
+    Feature("outburst_width", "days", "time spent within 0.25 mag of peak", "outburst width"),
+    Feature("outburst_asymmetry", "", "ratio of rise time to fading time", "outburst shape"),
+    Feature("outburst_bumps", "mag", "sum of rebrightenings and dips", "bumps"),
+    Feature("outburst_scatter", "mag", "scatter about the smooth outburst", "bumps"),
+    Feature("rise_time", "days", "time from first detection to peak", "rise"),
+    Feature("rise_seen", "mag", "brightening from first detection to peak", "rise"),
+    Feature("rise_rate", "mag/day", "mean rate of brightening", "rise"),
+    Feature("rise_fastest", "mag/day", "fastest brightening", "rise"),
+    *(Feature(f"rise_{d}d", "mag", f"rise in the {d} days before peak", "rise") for d in RISE_DAYS),
+    *(
+        Feature(f"rise_time_{m}mag", "days", f"time to rise the last {m} mag", "rise")
+        for m in RISE_DEPTHS
+    ),
+    Feature("fade_time", "days", "time from peak to the last detection", "outburst length"),
+    Feature("fade_seen", "mag", "fading from peak to the last detection", "outburst length"),
+    Feature("fade_rate", "mag/day", "mean rate of fading", "fading"),
+    Feature("fade_fastest", "mag/day", "fastest fading", "fading"),
+    Feature("fade_shape", "", "time to fade 1 mag over time to fade 0.5", "outburst shape"),
+    *(Feature(f"fade_{d}d", "mag", f"fading in {d} days from peak", "fading") for d in FADE_DAYS),
+    *(
+        Feature(f"fade_{a}d_to_{b}d", "mag", f"fading from day {a} to day {b}", "late fading")
+        for a, b in FADE_STRETCHES
+    ),
+    *(Feature(f"fade_time_{m}mag", "days", f"time to fade {m} mag", "fading") for m in FADE_DEPTHS),
+    *(
+        Feature(f"fade_{end}_{d}d", "mag", f"fading of the {end} light in {d} days", "fading")
+        for end in ("blue", "red")
+        for d in (15, 30)
+    ),
+    *(
+        Feature(name, unit, description, group, "colour")
+        for name, unit, description, group in (
+            *((f"colour_{_tag(d)}", "mag", f"colour {_when(d)}", "colour") for d in COLOUR_DAYS),
+            ("colour_mean", "mag", "mean colour of the outburst", "colour"),
+            ("colour_bluest", "mag", "bluest colour of the outburst", "colour"),
+            ("colour_reddest", "mag", "reddest colour of the outburst", "colour"),
+            ("colour_last", "mag", "last colour of the outburst", "colour"),
+            *(
+                (
+                    f"reddening_{_tag(a)}_to_{b}d",
+                    "mag",
+                    f"reddening from day {a} to day {b}",
+                    "reddening",
+                )
+                for a, b in COLOUR_STRETCHES
+            ),
+            ("reddening_rate", "mag/day", "rate of reddening after peak", "reddening"),
+            ("reddening_per_mag", "", "reddening for each magnitude faded", "reddening"),
+            ("red_peak_delay", "days", "delay of the red peak after the blue", "reddening"),
+        )
+    ),
+)
+
+
+class _Curve:
+    """Values on the episodes' grids, read by days since each episode began."""
+
+    def __init__(self, values: np.ndarray, length: np.ndarray) -> None:
+        self.values, self.length = values, length
+        self.days = length[:, None] * _STEPS / (GRID - 1)
+
+    def at(self, day: np.ndarray) -> np.ndarray:
+        """Interpolated; beyond the episode, the value at its end."""
+        position = np.clip(day / self.length, 0, 1) * (GRID - 1)
+        below = np.minimum(np.nan_to_num(position), GRID - 2).astype(int)
+        low, high = (self.values[np.arange(len(below)), below + step] for step in (0, 1))
+        return low + (position - below) * (high - low)
+
+    def seen_at(self, day: np.ndarray, margin: float = 1.5) -> np.ndarray:
+        return _only((day > -margin) & (day < self.length + margin), self.at(day))
+
+    def peak_day(self) -> np.ndarray:
+        weight = np.exp((self.values.min(axis=1, keepdims=True) - self.values) / _PEAK_SOFTNESS)
+        return _mean(self.days, weight)
+
+    def days_until(self, level: np.ndarray, origin: np.ndarray, direction: int) -> np.ndarray:
+        """From `origin`, forwards or backwards, to where the curve is first as faint as `level`."""
+        away = direction * (self.days - origin[:, None])
+        reached = np.where((away > 0) & (self.values > level[:, None]), away, np.inf).min(axis=1)
+        inner = self.at(origin + direction * (reached - self.length / (GRID - 1)))
+        outer = self.at(origin + direction * reached)
+        overshoot = np.clip((outer - level) / (outer - inner), 0, 1) * self.length / (GRID - 1)
+        return _only(np.isfinite(reached), np.maximum(reached - overshoot, 0))
+
+
+def _only(valid: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return np.where(valid, values, np.nan)
+
+
+def _otherwise(values: np.ndarray, fallback: np.ndarray) -> np.ndarray:
+    return np.where(np.isnan(values), fallback, values)
+
+
+def _mean(values: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    return (values * weight).sum(axis=1) / weight.sum(axis=1)
+
+
+def _slope(x: np.ndarray, y: np.ndarray, weight: np.ndarray, ridge: float = 0) -> np.ndarray:
+    centred = x - _mean(x, weight)[:, None]
+    return _mean(centred * y, weight) / (_mean(centred**2, weight) + ridge)
+
+
+def _shape(fit: Episodes, curve: _Curve, peak_day: np.ndarray) -> dict[str, np.ndarray]:
+    peak, after = curve.at(peak_day), fit.length - peak_day
+    rose, faded = np.maximum(fit.mag[:, 0] - peak, 0), np.maximum(fit.mag[:, -1] - peak, 0)
+    steps = np.diff(fit.mag, axis=1)
+    v = {
+        "outburst_peak": peak,
+        "outburst_bumps": np.maximum(abs(steps).sum(axis=1) - rose - faded, 0) / 2,
+        "outburst_scatter": fit.scatter,
+        "rise_time": peak_day,
+        "rise_seen": rose,
+        "rise_rate": _only(peak_day > np.minimum(2, fit.length / 4), rose / peak_day),
+        "rise_fastest": -steps.min(axis=1) * (GRID - 1) / fit.length,
+        "fade_time": after,
+        "fade_seen": faded,
+        "fade_rate": _only((after > 5) | (faded > 0.5), faded / after),
+        "fade_fastest": steps.max(axis=1) * (GRID - 1) / fit.length,
+    }
+    for day in RISE_DAYS:
+        v[f"rise_{day}d"] = curve.seen_at(peak_day - day) - peak
+    for day in FADE_DAYS:
+        # A curve that ends early has often faded out of sight, which its last rate says best.
+        continued = _only((after > 8) & (day <= 45), faded * day / after)
+        v[f"fade_{day}d"] = _otherwise(curve.seen_at(peak_day + day) - peak, continued)
+    for first, last in FADE_STRETCHES:
+        v[f"fade_{first}d_to_{last}d"] = v[f"fade_{last}d"] - v[f"fade_{first}d"]
+    for depth in RISE_DEPTHS:
+        parabolic = _only(rose > 0.15, peak_day * np.sqrt(depth / rose))
+        measured = curve.days_until(peak + depth, peak_day, -1)
+        v[f"rise_time_{depth}mag"] = _otherwise(measured, parabolic)
+    for depth in FADE_DEPTHS:
+        continued = _only(after > 15, after * depth / np.maximum(faded, depth / 2))
+        measured = curve.days_until(peak + depth, peak_day, 1)
+        v[f"fade_time_{depth}mag"] = _otherwise(measured, continued)
+    v["outburst_width"] = v["rise_time_0.25mag"] + v["fade_time_0.25mag"]
+    v["outburst_asymmetry"] = v["rise_time_0.25mag"] / v["fade_time_0.25mag"]
+    v["fade_shape"] = v["fade_time_1mag"] / v["fade_time_0.5mag"]
+    return v
+
+
+def _colours(fit: Episodes, curve: _Curve, peak_day: np.ndarray) -> dict[str, np.ndarray]:
+    colour, days = _Curve(fit.colour, fit.length), curve.days
+    at = {day: colour.at(peak_day + day) for day in COLOUR_DAYS}
+    v = {f"colour_{_tag(day)}": values for day, values in at.items()}
+    v |= {f"reddening_{_tag(a)}_to_{b}d": at[b] - at[a] for a, b in COLOUR_STRETCHES}
+    both = (days >= fit.colour_from[:, None]) & (days <= fit.colour_to[:, None])
+    fading = both & (days > peak_day[:, None] - 3) & (days < peak_day[:, None] + 40)
+    long_enough = fading.sum(axis=1) * fit.length / (GRID - 1) > 7
+    v |= {
+        "colour_mean": _mean(fit.colour, both),
+        "colour_bluest": np.where(both, fit.colour, np.inf).min(axis=1),
+        "colour_reddest": np.where(both, fit.colour, -np.inf).max(axis=1),
+        "colour_last": colour.at(fit.colour_to),
+        "reddening_rate": _only(long_enough, _slope(days, fit.colour, fading)),
+        "reddening_per_mag": _only(long_enough, _slope(fit.mag, fit.colour, fading, 0.003)),
+    }
+    peaks = {}
+    for end, position in (("blue", 0.5), ("red", -0.5)):
+        band = _Curve(fit.mag + position * fit.colour, fit.length)
+        peaks[end] = band.peak_day()
+        for day in (15, 30):
+            v[f"fade_{end}_{day}d"] = band.seen_at(peaks[end] + day, 3) - band.at(peaks[end])
+    return v | {"red_peak_delay": peaks["red"] - peaks["blue"]}
+
+
+def is_outburst(fit: Episodes) -> np.ndarray:
+    """Whether the smooth curve changes by more than the points scatter about it."""
+    return np.ptp(fit.mag, axis=1) > np.maximum(2 * fit.scatter, 0.1)
+
+
+def _compute(batch: Batch) -> np.ndarray:
+    every = batch.shared(episodes)
+    applies = is_outburst(every)
+    fit = Episodes(*(values[applies] for values in every))
+    curve = _Curve(fit.mag, fit.length)
+    peak_day = curve.peak_day()
+    values = _shape(fit, curve, peak_day) | _colours(fit, curve, peak_day)
+    out = np.full((len(batch), len(FEATURES)), np.nan)
+    out[applies] = np.column_stack([values[feature.name] for feature in FEATURES])
+    return out
+
+
+FAMILY = Family("Main outburst", _compute, per_object=FEATURES)
+
+
+def outburst_curves(curves: LightCurves, recipe: "Recipe") -> pl.DataFrame:
+    """The smooth outbursts that the features describe: `object_id`, `band`, `mjd` and `mag`."""
+    points = curves.photometry(recipe.photometry, recipe.bands)
+    fit = fit_episodes(points)
+    observed = np.diff(points.offsets).reshape(len(curves), -1) > 0
+    owner, band = np.nonzero(observed & is_outburst(fit)[:, None])
+    tint = band_positions(points.n_bands)[band, None] * np.nan_to_num(fit.colour[owner])
+    return pl.DataFrame(
+        {
+            "object_id": curves.ids.gather(owner.repeat(GRID)),
+            "band": pl.Series(recipe.bands).gather(band.repeat(GRID)),
+            "mjd": (fit.start[:, None] + _Curve(fit.mag, fit.length).days)[owner].ravel(),
+            "mag": (fit.mag[owner] + tint).ravel(),
+        }
+    )

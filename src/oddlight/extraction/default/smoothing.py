@@ -1,0 +1,254 @@
+"""A Gaussian process through an object's main episode, in all bands at once.
+
+A band's magnitude is a shared curve plus a colour curve times the band's position, both Matérn 3/2
+in the logarithm of the time since the episode began: outbursts change fast early and slowly late.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from oddlight.curves import Photometry
+from oddlight.extraction.default.series import NIGHT, binned
+from oddlight.extraction.family import Batch
+from oddlight.extraction.numerics import (
+    argsort,
+    cholesky,
+    dot,
+    fast_exp,
+    helper,
+    median,
+    ordered,
+    quantile,
+    solve_lower,
+    solve_upper,
+    take,
+)
+from oddlight.parallel import kernel
+
+GRID = 160
+EPISODE_GAP = 100.0
+_BEFORE_PEAK, _AFTER_PEAK = 200.0, 400.0
+_STANDS_OUT = 0.5
+_MIN_BINS, _MAX_BINS = 4, 60
+_WARP = 15.0
+_ERROR_FLOOR, _JITTER = 0.02, 0.1
+_OUTLIER_SIGMAS = 2.5
+
+
+class Episodes(NamedTuple):
+    """Per object, on GRID even steps from `start`; NaN where no episode stands out."""
+
+    mag: np.ndarray
+    colour: np.ndarray  # a band minus the next redder; NaN with one band
+    start: np.ndarray
+    length: np.ndarray
+    colour_from: np.ndarray  # days after `start` between which two bands were seen
+    colour_to: np.ndarray
+    scatter: np.ndarray
+
+
+def episodes(batch: Batch) -> Episodes:
+    return fit_episodes(batch.photometry)
+
+
+def fit_episodes(points: Photometry) -> Episodes:
+    count = (len(points.offsets) - 1) // points.n_bands
+    mag, colour = np.full((2, count, GRID), np.nan)
+    facts = np.full((count, 5), np.nan)
+    _fit_all(
+        points.offsets, points.time, points.mag, points.err, points.n_bands, mag, colour, facts
+    )
+    colour[np.isnan(facts[:, 2])] = np.nan
+    return Episodes(mag, colour, *facts.T)
+
+
+def band_positions(n_bands: int) -> np.ndarray:
+    """What the colour curve is multiplied by in each band."""
+    return (n_bands - 1) / 2 - np.arange(n_bands)
+
+
+@kernel()
+def _fit_all(
+    offsets: np.ndarray,
+    time: np.ndarray,
+    mag: np.ndarray,
+    err: np.ndarray,
+    n_bands: int,
+    curves: np.ndarray,
+    colours: np.ndarray,
+    facts: np.ndarray,
+) -> None:
+    for index in range(len(curves)):
+        edges = offsets[index * n_bands : (index + 1) * n_bands + 1]
+        width = NIGHT
+        t, m, e, x = _bins(edges, time, mag, err, -math.inf, math.inf, width)
+        begin, end = _main_episode(t, m)
+        while end > begin:
+            t, m, e, x = _bins(edges, time, mag, err, begin - NIGHT, end + NIGHT, width)
+            if len(t) <= max(_MAX_BINS, 3 * n_bands):
+                break
+            width *= 1.5
+        if end > begin and len(t) >= _MIN_BINS and t[-1] > t[0]:
+            facts[index, 0], facts[index, 1] = t[0], t[-1] - t[0]
+            first, last = 0, len(t) - 1
+            while first < len(t) and x[first] == x[0]:
+                first += 1
+            if first < len(t):
+                while x[last] == x[-1]:
+                    last -= 1
+                facts[index, 2], facts[index, 3] = t[first] - t[0], t[last] - t[0]
+            own = 0.03 if n_bands > 2 else 0.0  # more than two bands leave a straight spectrum
+            facts[index, 4] = _fit(t, m, e, x, own, curves[index], colours[index])
+
+
+@helper()
+def _bins(
+    edges: np.ndarray,
+    time: np.ndarray,
+    mag: np.ndarray,
+    err: np.ndarray,
+    begin: float,
+    end: float,
+    width: float,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Every band's bins from `begin` to `end`, by time, with the band's position."""
+    table, count = np.empty((4, edges[-1] - edges[0])), 0
+    for band in range(len(edges) - 1):
+        low, high = edges[band], edges[band + 1]
+        while low < high and time[low] < begin:
+            low += 1
+        while low < high and time[high - 1] > end:
+            high -= 1
+        t, m, e = binned(time[low:high], mag[low:high], err[low:high], width)
+        for i in range(len(t)):
+            table[0, count], table[1, count], table[2, count] = t[i], m[i], e[i]
+            table[3, count] = (len(edges) - 2) / 2 - band
+            count += 1
+    order = argsort(table[0, :count])
+    return (
+        take(table[0], order),
+        take(table[1], order),
+        take(table[2], order),
+        take(table[3], order),
+    )
+
+
+@helper()
+def _main_episode(time: np.ndarray, mag: np.ndarray) -> tuple[float, float]:
+    """The stretch without long gaps that holds the most excess light, if it dominates the curve."""
+    middle = median(mag)
+    best, peak, first, last = -1.0, 0, 0, 0
+    start = brightest = 0
+    excess = 0.0
+    for i in range(len(time)):
+        excess += min(max(middle - mag[i], 0.0), 1.0) + 1e-3
+        if mag[i] < mag[brightest]:
+            brightest = i
+        if i == len(time) - 1 or time[i + 1] - time[i] > EPISODE_GAP:
+            if excess > best:
+                best, peak, first, last = excess, brightest, start, i
+            start, brightest, excess = i + 1, i + 1, 0.0
+    while time[first] < time[peak] - _BEFORE_PEAK:
+        first += 1
+    while time[last] > time[peak] + _AFTER_PEAK:
+        last -= 1
+    inside = last + 1 - first
+    if 2 * inside < len(time):
+        outside = np.empty(len(time) - inside)
+        for i in range(len(outside)):
+            outside[i] = mag[i if i < first else i + inside]
+        third_brightest = ordered(mag[first : last + 1])[min(2, inside - 1)]
+        if third_brightest > quantile(ordered(outside), 0.05) - _STANDS_OUT:
+            return 0.0, 0.0
+    return time[first], time[last]
+
+
+@helper(fastmath={"contract"}, forceinline=True)
+def _covariances(separation: float) -> tuple[float, float]:
+    """Of the shared curve and of the colour, which is smoother, at a separation in length scales."""
+    d = 1.732 * abs(separation)
+    decay = fast_exp(-d / 3)
+    return 1 + 2 * (1 + d) * decay * decay * decay, 0.25 + 0.25 * (1 + d / 1.5) * decay * decay
+
+
+@helper()
+def _solve(
+    warped: np.ndarray,
+    y: np.ndarray,
+    noise: np.ndarray,
+    x: np.ndarray,
+    own: float,
+    scale: float,
+    factor: np.ndarray,
+    weights: np.ndarray,
+) -> float:
+    """Fill the Cholesky `factor` and the `weights` K⁻¹y, and return the log likelihood."""
+    n = len(y)
+    for i in range(n):
+        for j in range(i + 1):
+            shared, colour = _covariances((warped[i] - warped[j]) / scale)
+            factor[i, j] = shared + colour * (x[i] * x[j] + 2 * own * (x[i] == x[j]))
+        factor[i, i] += noise[i]
+        weights[i] = y[i]
+    cholesky(factor, n)
+    solve_lower(factor, weights, n)
+    likelihood = -dot(weights, weights) / 2
+    for i in range(n):
+        likelihood -= math.log(factor[i, i])
+    solve_upper(factor, weights, n)
+    return likelihood
+
+
+@helper()
+def _fit(
+    t: np.ndarray,
+    m: np.ndarray,
+    e: np.ndarray,
+    x: np.ndarray,
+    own: float,
+    curve: np.ndarray,
+    colour: np.ndarray,
+) -> float:
+    """Fill `curve` and `colour`, and return the scatter about them beyond the errors."""
+    n, level = len(t), median(m)
+    warped, y, noise, weights = np.empty(n), np.empty(n), np.empty(n), np.empty(n)
+    factor, column = np.empty((n, n)), np.empty(n)
+    for i in range(n):
+        warped[i], y[i] = math.log(t[i] - t[0] + _WARP), m[i] - level
+
+    best, scale, jitter = -math.inf, 1.0, 0.0
+    for trial in range(10):
+        length, extra = 0.25 * 2.0 ** (trial // 2), _JITTER * (trial % 2)
+        for i in range(n):
+            noise[i] = e[i] ** 2 + _ERROR_FLOOR**2 + extra**2
+        prior = -(math.log(length / 1.5) ** 2) - 2 * (trial % 2)
+        posterior = prior + _solve(warped, y, noise, x, own, length, factor, weights)
+        if posterior > best:
+            best, scale, jitter = posterior, length, extra
+    for i in range(n):
+        noise[i] = e[i] ** 2 + _ERROR_FLOOR**2 + jitter**2
+    _solve(warped, y, noise, x, own, scale, factor, weights)
+
+    # A point that the others predict badly gets a larger error.
+    for i in range(n):
+        for j in range(n):
+            column[j] = j == i
+        solve_lower(factor, column, n)
+        precision = dot(column, column)
+        surprise = weights[i] ** 2 / precision / _OUTLIER_SIGMAS**2
+        noise[i] += 4 * max(surprise - 1, 0.0) / precision
+    _solve(warped, y, noise, x, own, scale, factor, weights)
+
+    for step in range(GRID):
+        here = math.log(step * (t[-1] - t[0]) / (GRID - 1) + _WARP)
+        curve[step], colour[step] = level, 0.0
+        for i in range(n):
+            shared, tint = _covariances((here - warped[i]) / scale)
+            curve[step] += shared * weights[i]
+            colour[step] += tint * weights[i] * x[i]
+    excess = 0.0
+    for i in range(n):
+        excess += (weights[i] * noise[i]) ** 2 - 0.6 * e[i] ** 2
+    return math.sqrt(max(excess / n, 0.0))
