@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from oddlight.curves import LightCurves, PhotometryKind, blue_to_red
+from oddlight.curves import LightCurves, Photometry, PhotometryKind, blue_to_red
 from oddlight.errors import OddlightError
 from oddlight.extraction import engine
 from oddlight.extraction.catalog import aligned, ingredients, with_catalog
@@ -35,6 +35,10 @@ def census(curves: LightCurves) -> Counter[str]:
     bands = curves.points.select(measured).to_series().value_counts()
     counts.update({f"band:{band}": count for band, count in bands.rows()})
     return counts
+
+
+def _enough(points: Photometry) -> np.ndarray:
+    return np.diff(points.offsets).reshape(-1, points.n_bands).max(axis=1) >= MIN_POINTS
 
 
 @dataclass(frozen=True)
@@ -137,14 +141,17 @@ class Recipe:
     def _plan(self) -> engine.Plan:
         return engine.plan((*BOOKKEEPING, *members(self.feature_set)), self.bands)
 
+    def measurable(self, curves: LightCurves) -> np.ndarray:
+        """For each object, whether `extract` would measure it instead of skipping it."""
+        return _enough(curves.photometry(self.photometry, self.bands))
+
     def extract(self, curves: LightCurves, *, catalog: pl.DataFrame | None = None) -> Extraction:
         """Measure every object that has enough points. Its values depend on it alone.
 
         `catalog` has `object_id` and numeric columns, which become features.
         """
         points = curves.photometry(self.photometry, self.bands)
-        counts = np.diff(points.offsets).reshape(len(curves), len(self.bands))
-        usable = counts.max(axis=1) >= MIN_POINTS
+        usable = _enough(points)
         given = aligned(catalog, curves.objects)
         known = ingredients(given, curves.objects)
 
