@@ -5,11 +5,7 @@ training stopped.
 """
 
 import hashlib
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -17,6 +13,7 @@ from oddlight.detectors.base import Detector
 from oddlight.detectors.layers import Design, export, initial_network
 from oddlight.detectors.network_scorers import CentreScorer, ReconstructionScorer
 from oddlight.detectors.scorers import Scorer
+from oddlight.detectors.sharing import shared
 from oddlight.detectors.training import Objects, Schedule, Trained, train
 
 SMALL_BATCH, PAPER_BATCH = 128, 1024
@@ -25,18 +22,6 @@ EPOCHS = 20
 VAE_DRAWS = 10
 SMALLEST_CENTRE = 0.01  # a centre at zero would be reached by zero weights
 
-_shared: ContextVar[dict[Any, Trained] | None] = ContextVar("autoencoders", default=None)
-
-
-@contextmanager
-def sharing_autoencoders() -> Iterator[None]:
-    """Inside the block, detectors that would train the same autoencoder train it once."""
-    token = _shared.set({})
-    try:
-        yield
-    finally:
-        _shared.reset(token)
-
 
 def _train_autoencoder(design: Design, objects: Objects, schedule: Schedule, seed: int) -> Trained:
     def fit() -> Trained:
@@ -44,14 +29,8 @@ def _train_autoencoder(design: Design, objects: Objects, schedule: Schedule, see
         network = initial_network(design, objects.X.shape[1], random)
         return train(design, network, objects, schedule, random)
 
-    shared = _shared.get()
-    if shared is None:
-        return fit()
     data = b"".join(part.tobytes() for part in (objects.X, objects.real, objects.classes))
-    key = (design, schedule, seed, hashlib.sha256(data).digest())
-    if key not in shared:
-        shared[key] = fit()
-    return shared[key]
+    return shared((design, schedule, seed, hashlib.sha256(data).digest()), fit)
 
 
 class Autoencoder(Detector):
