@@ -27,7 +27,7 @@ def _standardise(
 ) -> Signal:
     """Each band with weights of sum 1 and values of variance 1, or empty if it takes no part."""
     size, edges = offsets[-1] - offsets[0], np.empty(len(offsets), np.int64)
-    signal = Signal(np.empty(size), np.empty(size), np.empty(size), edges)
+    signal = Signal(np.empty(size), np.empty(size), np.empty(size), edges, math.nan)
     edges[0] = n = 0
     for band in range(len(offsets) - 1):
         a, b = offsets[band], offsets[band + 1]

@@ -27,7 +27,7 @@ def nyquist(time: np.ndarray) -> float:
         regular = True
         for i in range(1, len(time)):
             steps = (time[i] - time[i - 1]) / spacing
-            regular = abs(steps - np.rint(steps)) < 0.01
+            regular = abs(steps - np.rint(steps)) < 0.003
             if not regular:
                 break
         if regular and spacing < 1.01 * smallest:

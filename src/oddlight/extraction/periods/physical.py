@@ -28,7 +28,7 @@ _ODD_RIDGE = 1.0
 _MAX_ALTERNATION = 9.0  # in a long curve, even a pulsator's slow drift is significant
 
 # A trial is a row of these.
-_FREQUENCY, _EVIDENCE, _USED, _SHARPNESS, _ASYMMETRY, _NOISE, _SCORE = range(7)
+_FREQUENCY, _EVIDENCE, _USED, _SHARPNESS, _ASYMMETRY, _AMPLITUDE, _NOISE, _SCORE = range(8)
 
 
 @helper()
@@ -76,6 +76,7 @@ def _try(
     cos, sin = (a1 * a1 - b1 * b1) / first, 2 * a1 * b1 / first  # twice the first one's phase
     trial[_SHARPNESS] = (a2 * cos + b2 * sin) / math.sqrt(both)
     trial[_ASYMMETRY] = (b2 * cos - a2 * sin) / math.sqrt(both)
+    trial[_AMPLITUDE] = math.sqrt(first) * signal.scatter
     trial[_NOISE] = 2 * lane(misfit, chosen) / (len(signal.time) * both)
     return chosen
 
@@ -141,7 +142,8 @@ def _alternation(signal: Signal, trial: np.ndarray, work: np.ndarray, scratch: n
 @helper()
 def _prior(kinds: np.ndarray, trial: np.ndarray, independence: float) -> tuple[float, float]:
     noise = trial[_NOISE] / independence
-    return plausibility(kinds, trial[_FREQUENCY], trial[_SHARPNESS], trial[_ASYMMETRY], noise)
+    shape = trial[_AMPLITUDE], trial[_SHARPNESS], trial[_ASYMMETRY]
+    return plausibility(kinds, trial[_FREQUENCY], shape, noise)
 
 
 @helper()
