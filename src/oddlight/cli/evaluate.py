@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from oddlight.cli import options
+from oddlight.cli.summary import print_columns, print_losses
 from oddlight.cli.terminal import exit_if_unread, out
 
 Labels = Annotated[Path, Option(help="The objects' classes: an id column and 'label'.")]
@@ -46,11 +47,9 @@ def command(
         threads=threads,
         **chosen,
     )
-    for (branch,), rows in result.summary.group_by("branch", maintain_order=True):
-        out.print(f"Mean AUROC over held-out classes ({branch}):")
-        for name, _, mean, spread in rows.sort("auroc", descending=True).iter_rows():
-            out.print(f"  {name:<10} {mean:.3f} ± {spread:.3f}")
-    if result.skipped.height:
-        out.print(f"{result.skipped.height:,} object(s) took no part; skipped.csv says why.")
+    print_losses({}, result.skipped)
+    ranked = result.summary.sort("branch", "auroc", descending=[False, True])
+    means = [(branch, name, f"{mean:.3f} ± {std:.3f}") for name, branch, mean, std in ranked.rows()]
+    print_columns([("branch", "detector", "mean AUROC"), *means])
     out.print(f"Results: {result.report_path or output}")
     exit_if_unread(result.unread)

@@ -17,7 +17,7 @@ from oddlight.files import write_spreadsheet
 from oddlight.jobs.evaluate import measures
 from oddlight.jobs.evaluate.protocol import plan_trials, run_trials
 from oddlight.jobs.results import check_folder, publishing
-from oddlight.jobs.session import _work_folder as work_folder
+from oddlight.jobs.session import work_folder
 from oddlight.jobs.tables import measure, require_measured, select
 from oddlight.jobs.workspace import FolderWorkspace, digest
 from oddlight.model.scorers import check_detector
