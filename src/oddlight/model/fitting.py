@@ -110,7 +110,7 @@ def fit_model(
         router=router,
         branches=branches,
         profile=_profile(X, label, len(router.classes)),
-        scope=Scope.fit(table),
+        scope=Scope.fit(table, router.branch_of_class[label], len(router.branches)),
     )
 
 

@@ -8,4 +8,6 @@ from oddlight.extraction.default import folded, outburst, variability
 from oddlight.extraction.family import Family
 
 FAMILIES: tuple[Family, ...] = (variability.FAMILY, outburst.FAMILY, folded.FAMILY)
-BORROWED: tuple[str, ...] = ("mean_mag", "period_confidence")
+BORROWED: tuple[str, ...] = (
+    "mean_mag", "peak_mag", "period_confidence", "Autocor_length", "Rcs", "Skew", "StetsonK",
+)  # fmt: skip

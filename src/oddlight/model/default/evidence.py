@@ -11,6 +11,7 @@ from oddlight.model.default.spaces import Space, correlations, distance_to_neigh
 
 _TREES, _VIEW_TREES = 304, 152
 _PER_CLASS = (50, 600)
+_MIN_COVERAGE = 0.1
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,9 @@ class ClassEvidence:
 
     @classmethod
     def fit(cls, scaled: np.ndarray, coverage: np.ndarray, label: np.ndarray, seed: int) -> Self:
-        view = _two_views(scaled, coverage)
+        # A feature that few objects have is mostly filled in, and would only echo the others.
+        scaled = scaled * (coverage >= min(_MIN_COVERAGE, coverage.max()))
+        view = _two_views(scaled)
         forests = [detectors.BalancedForest(_TREES, seed, per_class=_PER_CLASS).fit(scaled, label)]
         for index in range(view.max() + 1):
             forest = detectors.BalancedForest(_VIEW_TREES, seed + 1 + index, per_class=_PER_CLASS)
@@ -149,11 +152,11 @@ class ClassEvidence:
         return cls(**state | {"forests": forests, "spaces": [Space(**s) for s in state["spaces"]]})
 
 
-def _two_views(scaled: np.ndarray, coverage: np.ndarray) -> np.ndarray:
-    """Split the well-covered features in two by their correlations; the rest get -1."""
+def _two_views(scaled: np.ndarray) -> np.ndarray:
+    """Split the features that vary in two by their correlations; the rest get -1."""
     from scipy.cluster.hierarchy import fcluster, linkage
 
-    usable = coverage >= min(0.1, coverage.max())
+    usable = np.ptp(scaled, axis=0) > 0
     view = np.where(usable, 0, -1)
     if usable.sum() > 1:
         unlike = 1 - correlations(scaled[:, usable])

@@ -1,7 +1,7 @@
 """Adding up the evidence into one score."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +13,7 @@ from oddlight.model.scaling import Scaler
 _FLAGGED_SHARE, _CLASS_SHARE = 0.05, 0.07
 _MIN_CLASS_SIZE = 15
 _BEYOND_WEIGHT = 2.0
-_BEYOND_MARGIN = 0.25
+_BEYOND_MARGIN = 0.5
 _RECOVERY = 0.5
 
 
@@ -23,6 +23,7 @@ class DefaultScorer:
     evidence: ClassEvidence | FieldEvidence
     calibrations: dict[str, Calibration]
     extremes: np.ndarray  # of each scaled feature: lowest, next lowest, next highest, highest
+    extreme_rows: np.ndarray  # the training rows of the lowest and the highest
     class_limits: np.ndarray  # per class: scores, and how far each is lowered
 
     @classmethod
@@ -45,12 +46,13 @@ class DefaultScorer:
         measured, predicted = evidence.measure(scaled, everyone)
         calibrations = {k: Calibration.fit(v) for k, v in measured.items() if k not in without}
         extremes = np.sort(scaled, axis=0)[[0, 1 % len(X), -2 % len(X), -1]]
-        unlimited = cls(scaler, evidence, calibrations, extremes, np.empty((0, 2, 3)))
+        holders = np.array([scaled.argmin(axis=0), scaled.argmax(axis=0)])
+        unlimited = cls(scaler, evidence, calibrations, extremes, holders, np.empty((0, 2, 3)))
         if isinstance(evidence, FieldEvidence) or "class limits" in without:
             return unlimited
         total = unlimited._total(measured, scaler.transform(X, fill=False), everyone)
         limits = _class_limits(total, predicted, len(evidence.class_spacing))
-        return cls(scaler, evidence, calibrations, extremes, limits)
+        return replace(unlimited, class_limits=limits)
 
     def score_matrix(self, X: np.ndarray, training_row: np.ndarray) -> np.ndarray:
         gapped = self.scaler.transform(X, fill=False)
@@ -71,10 +73,9 @@ class DefaultScorer:
     ) -> np.ndarray:
         surprise = sum(calibrate(measured[name]) for name, calibrate in self.calibrations.items())
         # A feature that tells no known classes apart has no weight above, yet may be what is new.
-        own = np.where(training_row[:, None] >= 0, self.evidence.reference[training_row], np.nan)
         lowest, next_lowest, next_highest, highest = self.extremes
-        low = np.where(own == lowest, next_lowest, lowest)
-        high = np.where(own == highest, next_highest, highest)
+        low = np.where(self.extreme_rows[0] == training_row[:, None], next_lowest, lowest)
+        high = np.where(self.extreme_rows[1] == training_row[:, None], next_highest, highest)
         beyond = np.nan_to_num(np.maximum(low - gapped, gapped - high)).max(axis=1)
         return surprise + _BEYOND_WEIGHT * np.maximum(beyond.astype(float) - _BEYOND_MARGIN, 0)
 
@@ -93,6 +94,7 @@ class DefaultScorer:
             (ClassEvidence.restore if labelled else FieldEvidence.restore)(state["evidence"]),
             {name: Calibration(**each) for name, each in state["calibrations"].items()},
             state["extremes"],
+            state["extreme_rows"],
             state["class_limits"],
         )
 

@@ -1,0 +1,79 @@
+"""Features whose values the data cannot be trusted to give."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from oddlight.extraction import describe
+from oddlight.extraction.periods import WEAK_CONFIDENCE, period_doubts
+from oddlight.model import Model, feature_matrix
+
+_FROM_PERIOD = (
+    "fold_", "period", "Period", "Multiband_period", "delta_period", "Power_rate", "Psi_", "Harmonics"
+)  # fmt: skip
+_PERIOD_SENTENCES = {
+    "alias": "Its period, {:.5g} days, may be an alias of the day, the month or the year.",
+    "edge": "Its period, {:.5g} days, is at the edge of what the search or the baseline allows.",
+    "weak": "Its period, {:.5g} days, is doubtful: others fit about as well.",
+}
+_ASSUMED_SPAN = 1000.0  # days, where a feature table does not say
+_IMPOSSIBLE_AMPLITUDE = 30.0
+
+
+class Doubt(NamedTuple):
+    cells: np.ndarray  # objects x the model's columns
+    sentence: Callable[[int], str]
+    always_said: np.ndarray  # per object: worth saying even if the score does not rest on it
+
+
+def doubtful_features(model: Model, table: pl.DataFrame) -> Iterator[Doubt]:
+    X, never = feature_matrix(table, model.columns), np.zeros(table.height, bool)
+
+    def column(*names: str, otherwise: float = np.nan) -> np.ndarray:
+        present = [name for name in names if name in table.columns]
+        return feature_matrix(table, present)[:, 0] if present else np.full(len(X), otherwise)
+
+    def starting(*prefixes: str) -> np.ndarray:
+        return np.array([name.startswith(prefixes) for name in model.columns]) & np.isfinite(X)
+
+    span = column("time_span", otherwise=_ASSUMED_SPAN)
+    period = column("Multiband_period", "PeriodLS_v2", "fold_period")
+    confidence = column("period_confidence", otherwise=1)
+    doubts = period_doubts(period, confidence, span, model.recipe and model.recipe.period_range)
+    doubted = doubts.astype(bool) & np.isfinite(period)
+    yield Doubt(
+        starting(*_FROM_PERIOD) & doubted[:, None],
+        lambda row: _PERIOD_SENTENCES[doubts[row]].format(period[row]),
+        confidence >= WEAK_CONFIDENCE,
+    )
+
+    physical = column("period")
+    ratio = period / physical
+    contradicted = (
+        (confidence >= WEAK_CONFIDENCE) & (abs(ratio - 1) > 0.02) & (abs(ratio - 0.5) > 0.01)
+    )
+    yield Doubt(
+        starting(*_FROM_PERIOD) & (contradicted & ~doubted)[:, None],
+        lambda row: (
+            f"Its period, {period[row]:.5g} days, is doubtful: {physical[row]:.5g} fits better."
+        ),
+        ~never,
+    )
+
+    # A random walk's time scale is known only if the curve spans several of them.
+    unbounded = starting("GP_DRW_tau") & ((X > span[:, None] / 3) | (X < 1e-3))
+    yield Doubt(
+        starting("GP_DRW_", "IAR_phi") & unbounded.any(axis=1, keepdims=True),
+        lambda _: "The sampling does not constrain the damped random walk's time scale.",
+        never,
+    )
+
+    in_magnitudes = np.array([describe(name).unit == "mag" for name in model.columns])
+    diverged = starting("Harmonics") & in_magnitudes & (abs(X) > _IMPOSSIBLE_AMPLITUDE)
+    yield Doubt(
+        starting("Harmonics") & diverged.any(axis=1, keepdims=True),
+        lambda _: "The harmonic fit diverged: the points cover too few phases.",
+        ~never,
+    )
