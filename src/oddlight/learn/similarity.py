@@ -2,7 +2,7 @@
 
 import numpy as np
 
-_CELLS_AT_ONCE = 4_000_000
+_CELLS_AT_ONCE = 8_000_000
 
 
 class Space:
@@ -13,6 +13,7 @@ class Space:
         if len(self.points):  # centring keeps single precision enough for the dot products
             self.points -= self.points.mean(axis=0, dtype=float).astype(np.float32)
         self._squares = np.einsum("ij,ij->i", self.points, self.points)
+        self.variance = float(self._squares.sum(dtype=float)) / max(len(self), 1) or 1.0
 
     def __len__(self) -> int:
         return len(self.points)

@@ -8,6 +8,7 @@ import polars as pl
 
 from oddlight.curves import LightCurves
 from oddlight.extraction import Recipe, fitted_curves
+from oddlight.extraction.default.outburst import outburst_curves
 from oddlight.extraction.periods import WEAK_CONFIDENCE, periodogram
 
 PERIODIC = pl.col("period_confidence") >= WEAK_CONFIDENCE
@@ -20,8 +21,11 @@ def pack_fits(
     """Each object's models: a Fourier series if it is periodic, and otherwise those in time."""
     periodic = pl.col("object_id").is_in(features.filter(PERIODIC)["object_id"].implode())
     folded = pl.col("phase").is_not_null()
+    models = [fitted_curves(curves, features, recipe)]
+    if recipe.feature_set == "default":
+        models.append(outburst_curves(curves, recipe).with_columns(model=pl.lit("outburst")))
     lines = (
-        fitted_curves(curves, features, recipe)
+        pl.concat(models, how="diagonal_relaxed")
         .filter(folded == periodic, pl.col("mag").is_finite())
         .group_by("object_id", "model", "band", maintain_order=True)
         .agg(

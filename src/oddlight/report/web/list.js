@@ -78,11 +78,11 @@ function describeList(query, { total, learned_from: learned }) {
   const partial = !source.live && source.data.rows.length < overview.counts.scored;
   const cuts = source.live ? query.where : list.name === "candidates" && overview.cuts.join(", ");
   return [
-    plural(total, "object"),
-    query.search.trim() ? " in all lists" : query.verdict === "none" && " to judge",
+    query.verdict === "none" && !query.search.trim() ? `${count(total)} to judge` : plural(total, "object"),
+    query.search.trim() && " from all lists",
     partial && " in this report",
     cuts && ` with ${cuts}`,
-    learned ? `, in the order learned from ${plural(learned, "verdict")}. ` : ", by rank. ",
+    learned ? `, in an order learned from ${plural(learned, "verdict")}. ` : ", by rank. ",
     LIST_MEANINGS[list.name],
   ].filter(Boolean).join("");
 }

@@ -54,10 +54,11 @@ function limitTrace(band) {
 }
 
 function fitTraces(fits, abscissa) {
+  const colour = (fit) => fits.length === 1 ? "#1b2333" : bandColour(fit.band);
   return fits.map((fit, index) => ({
     name: plain(fit.model), legendgroup: fit.model, mode: "lines", hoverinfo: "skip", ...abscissa(fit),
     showlegend: fits.findIndex((other) => other.model === fit.model) === index,
-    line: { color: bandColour(fit.band), width: 1.5 }, opacity: 0.65,
+    line: { color: colour(fit), width: 1.5 }, opacity: 0.65,
   }));
 }
 

@@ -21,7 +21,7 @@ const phaseOf = (time, epoch, period) => ((((time - epoch) / period) % 1) + 1) %
 /** The times worth showing: those of the detections, without a few stray ones years away. */
 function mainSpan(curve) {
   const times = curve.bands.flatMap((band) => band.time).sort((a, b) => a - b);
-  const stray = Math.floor(times.length * 0.12);
+  const stray = Math.floor(times.length * 0.05);
   const [low, high] = [times[stray], times[times.length - 1 - stray]];
   return extent(times.filter((time) => time >= low - 2 * (high - low) && time <= high + 2 * (high - low)));
 }
@@ -33,8 +33,7 @@ function drawThumbnail(canvas, curve) {
   const labelled = height > 50;
   const [left, bottom, radius] = labelled ? [30, 15, mags.length > 150 ? 1.3 : 1.9] : [3, 3, 1.1];
   const [bright, faint] = extent(mags);
-  const [start, end] = curve.period ? [0, 2] : labelled
-    ? extent(curve.bands.flatMap((band) => band.time)) : mainSpan(curve);
+  const [start, end] = curve.period ? [0, 2] : mainSpan(curve);
   const x = (value) => left + ((value - start) / (end - start || 1)) * (width - left - 3);
   const y = (mag) => 5 + ((mag - bright) / (faint - bright || 1)) * (height - bottom - 5);
   Object.assign(canvas, { width: width * 2, height: height * 2 });
@@ -51,6 +50,7 @@ function drawThumbnail(canvas, curve) {
   for (const band of curve.bands) {
     pen.fillStyle = bandColour(band.name);
     band.time.forEach((time, index) => {
+      if (!curve.period && (time < start || time > end)) return;
       const phase = curve.period && phaseOf(time, curve.epoch, curve.period);
       for (const place of curve.period ? [phase, phase + 1] : [time]) {
         pen.beginPath();

@@ -64,7 +64,13 @@ function confirmSaved(message) {
 async function exclusively(change) {
   if (verdicts.busy) return;
   verdicts.busy = true;
-  try { await change(); } finally { verdicts.busy = false; }
+  $("verdict-bar").classList.add("busy");
+  try {
+    await change();
+  } finally {
+    verdicts.busy = false;
+    $("verdict-bar").classList.remove("busy");
+  }
 }
 
 async function save(id, verdict) {
