@@ -13,6 +13,7 @@ from oddlight.jobs import splitting, training
 from oddlight.jobs.session import partitioned
 from oddlight.model import fitting
 
+IDS = st.sampled_from([None, "0", "007", "a", "B", "b", "é", "zz", "星"])
 QUICK = {"feature_set": "agn", "detector": "iforest"}
 
 
@@ -30,10 +31,10 @@ def test_find_gives_the_same_run(cut_small, spread_files, whole_run, tmp_path, a
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=15)
 @given(
-    ids=st.lists(st.sampled_from([None, "0", "007", "a", "B", "b", "é", "zz", "星"]), min_size=1, max_size=60).filter(any),
+    ids=st.lists(IDS, min_size=1, max_size=60).filter(any),
     files=st.integers(1, 4),
     rows=st.sampled_from([20, 150, 10_000]),
-)  # fmt: skip
+)
 def test_every_row_lands_in_exactly_one_partition(cut_small, ids, files, rows):
     cut_small(rows)
     table = pl.DataFrame({"object_id": pl.Series(ids, dtype=pl.String)}).with_columns(

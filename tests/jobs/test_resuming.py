@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -6,6 +7,7 @@ import pytest
 import oddlight
 from oddlight.extraction import Recipe
 from oddlight.jobs import features, scoring
+from oddlight.runs import RunWriter
 
 
 @pytest.fixture
@@ -73,6 +75,27 @@ def test_changed_options_are_noticed(job, measured):
     interrupt(job, scoring, "score_features", after=2)
     scores = job(threshold=0.3).scores.filter(~pl.col("set_apart"))
     assert scores["flagged"].equals(scores["p_value"] < 0.3)
+
+
+def test_damaged_work_is_done_again(job, measured, whole_run, tmp_path, assert_same_run):
+    interrupt(job, scoring, "score_features", after=2)
+    max(tmp_path.glob("run/.*/steps/cleaned/*/points.parquet")).write_bytes(b"")
+    assert_same_run(job(), whole_run)
+
+
+def test_a_full_disk_is_named_and_loses_no_work(job, measured, whole_run, tmp_path, monkeypatch):
+    def publish(*_arguments, **_options):
+        whole_run.scores.write_parquet("/dev/full")
+
+    if not Path("/dev/full").exists():
+        pytest.skip("there is no /dev/full")
+    with monkeypatch.context() as patch:
+        patch.setattr(RunWriter, "publish", publish)
+        with pytest.raises(oddlight.OddlightError, match="run: No space left on device"):
+            job()
+    measured.clear()
+    assert job().scores.equals(whole_run.scores)
+    assert not measured
 
 
 def test_a_mistyped_retry_keeps_the_finished_work(job, measured, whole_run):

@@ -1,5 +1,6 @@
 """What surrounds every job: its claim on the output, its work folder and its workers."""
 
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -8,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import polars as pl
 from filelock import FileLock, Timeout
 
 from oddlight import io
@@ -41,7 +43,17 @@ def partitioned(
 
 def is_refusal(error: BaseException) -> bool:
     """Whether trying again would end the same way, so that there is nothing to resume."""
-    return isinstance(error, OddlightError) and not isinstance(error, WorkersLostError)
+    if isinstance(error, WorkersLostError) or _disk_fault(error.__cause__):
+        return False
+    return isinstance(error, OddlightError)
+
+
+def _disk_fault(error: BaseException | None) -> str | None:
+    """The system's words for a full or failing disk, which Polars wraps in an error of its own."""
+    if not isinstance(error, OSError | pl.exceptions.ComputeError):
+        return None
+    wrapped = re.search(r"([^:]+) \(os error \d+\)", str(error))
+    return wrapped[1].strip() if wrapped else getattr(error, "strerror", None)
 
 
 def refuse_overwriting(output: Path | None, *inputs: Any) -> None:
@@ -97,6 +109,8 @@ def work_folder(output: Path | None, is_run: bool) -> Iterator[Path]:
         yield steps
     except BaseException as error:
         worth_keeping = steps.exists() and (resumed or not is_refusal(error))
+        if fault := _disk_fault(error):
+            raise OddlightError(f"{getattr(error, 'filename', None) or output}: {fault}") from error
         raise
     finally:
         if not worth_keeping:

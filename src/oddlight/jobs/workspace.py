@@ -4,6 +4,7 @@ import json
 import logging
 import shutil
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from hashlib import blake2b
 from pathlib import Path
@@ -64,10 +65,13 @@ class FolderWorkspace:
         workspace = cls(root)
         identity = {"format_version": FORMAT_VERSION, "oddlight": __version__, "inputs": inputs}
         if workspace.is_finished("identity"):
-            if workspace.facts("identity") == identity:
+            if not workspace._is_intact():
+                log.info("The interrupted job's files are damaged; starting afresh.")
+            elif workspace.facts("identity") != identity:
+                log.info("The input has changed since the interrupted job; starting afresh.")
+            else:
                 log.info("Resuming an interrupted job.")
                 return workspace
-            log.info("The input has changed since the interrupted job; starting afresh.")
         workspace.remove()
         workspace.finish("identity", identity)
         return workspace
@@ -75,24 +79,43 @@ class FolderWorkspace:
     def finish(self, step: str, facts: Facts, **tables: pl.DataFrame) -> None:
         if step != "identity" and not self.root.is_dir():
             raise OddlightError(f"{self.root}: is missing; every worker must see this folder")
+        sizes = {}
         for table, rows in tables.items():
-            with replacing(self.root / step / f"{table}.parquet") as scratch:
+            name = f"{step}/{table}.parquet"
+            with replacing(self.root / name) as scratch:
                 rows.write_parquet(scratch, row_group_size=_ROW_GROUP, compression="lz4")
+                sizes[name] = scratch.stat().st_size
         with replacing(self.root / f"{step}.json") as scratch:  # last: it marks the step finished
-            scratch.write_text(json.dumps(facts))
+            scratch.write_text(json.dumps({"facts": facts, "sizes": sizes}))
 
     def is_finished(self, step: str) -> bool:
         return (self.root / f"{step}.json").exists()
 
     def facts(self, step: str) -> Facts:
-        return json.loads((self.root / f"{step}.json").read_bytes())
+        return json.loads((self.root / f"{step}.json").read_bytes())["facts"]
 
     def scan(self, step: str, table: str) -> pl.LazyFrame:
         return pl.scan_parquet(self.root / step / f"{table}.parquet", glob=False)
 
-    def remove(self, step: str = "") -> None:
-        """Delete the tables of a step that nothing will read again, or else everything."""
-        shutil.rmtree(self.root / step, ignore_errors=True)
+    def _is_intact(self) -> bool:
+        """A machine that loses power can leave files short or empty."""
+        try:
+            return all(
+                (self.root / name).stat().st_size == size
+                for marker in self.root.rglob("[!.]*.json")
+                for name, size in json.loads(marker.read_bytes())["sizes"].items()
+            )
+        except (OSError, ValueError, KeyError):
+            return False
+
+    def remove(self, stage: str = "") -> None:
+        """Delete the steps of a stage that nothing will read again, or else everything."""
+        # Out of sight first: an interrupted deletion must not leave steps that look finished.
+        doomed = self.root.with_name("deleted")
+        shutil.rmtree(doomed, ignore_errors=True)
+        with suppress(FileNotFoundError):
+            (self.root / stage).rename(doomed)
+        shutil.rmtree(doomed, ignore_errors=True)
 
 
 def digest(*settings: object) -> str:
