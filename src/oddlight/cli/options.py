@@ -1,11 +1,21 @@
 """Options that are spelled the same wherever they apply."""
 
+import os
+import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Argument, Option
 
 DETECTORS = "default, alerce, iforest, ocsvm, ae, vae, deep-svdd, mcdsvdd or agn-ae"
+
+
+def _limit_polars(threads: int | None) -> int | None:
+    """Polars sizes its pool once, from the environment, when it is imported."""
+    if threads and "polars" not in sys.modules:
+        os.environ["POLARS_MAX_THREADS"] = str(threads)
+    return threads
+
 
 Inputs = Annotated[
     list[str], Argument(help="Files, folders or globs of light curves, or a feature table.")
@@ -22,7 +32,9 @@ Columns = Annotated[
 ]
 NoReport = Annotated[bool, Option("--no-report", help="Do not write report.html.")]
 Seed = Annotated[int, Option(min=0, max=2**31 - 1, help="Seed of every random draw.")]
-Threads = Annotated[int | None, Option(min=1, help="Threads to use; all cores by default.")]
+Threads = Annotated[
+    int | None, Option(min=1, callback=_limit_polars, help="Threads to use; all cores by default.")
+]
 Scheduler = Annotated[str | None, Option(help="Run on Dask: 'local' or a scheduler's address.")]
 Photometry = Annotated[
     Literal["difference", "apparent"] | None,

@@ -167,7 +167,10 @@ def _refuse_contradictions(
 ) -> None:
     if labels is not None:
         raise OddlightError("--labels trains a new model, so it cannot go with --model")
-    choices = [("--set", feature_set, model.feature_set), ("--detector", detector, model.detector)]
+    choices: list[tuple[str, object, object]] = [
+        ("--set", feature_set, model.feature_set),
+        ("--detector", detector, model.detector),
+    ]
     if model.recipe is not None:
         choices += [
             ("--photometry", photometry, model.recipe.photometry),
@@ -248,7 +251,7 @@ def _score(
 
 def _name(given: Any) -> str | None:
     if given is None or isinstance(given, str | Path):
-        return given and str(given)
+        return None if given is None else str(given)
     return f"a {type(given).__name__} in memory"
 
 

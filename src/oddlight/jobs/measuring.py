@@ -72,7 +72,7 @@ class Measuring:
         return digest(self)
 
     def catalog_for(self, part: Part) -> pl.DataFrame | None:
-        return self.catalog and self.catalog.rows_for(part)
+        return self.catalog.rows_for(part) if self.catalog else None
 
     def column_names(self, part: Part) -> list[str]:
         """The columns of the feature table, found without measuring anything."""

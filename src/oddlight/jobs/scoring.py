@@ -92,5 +92,5 @@ class PartScorer:
             content if isinstance(content, LightCurves) else None,
             catalog=self.measuring.catalog_for(part),
             threshold=self.threshold,
-            probabilities=self.probabilities and self.probabilities.rows_for(part),
+            probabilities=self.probabilities.rows_for(part) if self.probabilities else None,
         )
