@@ -3,7 +3,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import oddlight
-from oddlight.jobs import partitions, splitting
+from oddlight.jobs import measuring, partitions, splitting, tables, training
 from oddlight.simulate import simulate
 
 SHORT_CURVES = {"SNIa": 2, "SNII": 1, "QSO": 1}
@@ -52,6 +52,20 @@ def cut_small(monkeypatch):
         monkeypatch.setattr(splitting, "READ_BYTES", 30_000)
 
     return cut
+
+
+@pytest.fixture
+def measured(monkeypatch):
+    """The ids of the objects that jobs send to be measured, with any repeats."""
+    ids = []
+
+    def counting(curves, *arguments):
+        ids.extend(curves.ids)
+        return tables.measure(curves, *arguments)
+
+    for module in (measuring, training):
+        monkeypatch.setattr(module, "measure", counting)
+    return ids
 
 
 @pytest.fixture

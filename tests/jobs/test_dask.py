@@ -37,7 +37,9 @@ def cluster(tmp_path):
 
 def test_local_workers_give_the_same_run(cli, spread_files, whole_run, tmp_path, assert_same_run):
     options = ["--scheduler", "local", "--threads", 1, "--no-report"]
+    environment = dict(os.environ)
     result = cli("find", spread_files, "-o", tmp_path, *options)
+    assert dict(os.environ) == environment
     assert (result.code, result.err) == (0, "")
     assert_same_run(oddlight.open_run(tmp_path), whole_run)
 

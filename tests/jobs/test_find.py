@@ -7,7 +7,6 @@ from astropy.table import Table
 from polars.testing import assert_frame_equal
 
 import oddlight
-from oddlight.extraction import Recipe
 from oddlight.jobs.scoring import score_curves
 from oddlight.jobs.tables import load_features
 from oddlight.runs import RunWriter
@@ -57,18 +56,10 @@ def test_find_is_train_then_find_with_the_model(
     assert_same_run(oddlight.find(curves, model=tmp_path / "model", report=False), labelled_run)
 
 
-def test_no_object_is_measured_twice(small_survey, monkeypatch):
-    measured, extract = [], Recipe.extract
-
-    def counting(self, curves, **options):
-        extraction = extract(self, curves, **options)
-        measured.extend(extraction.table["object_id"])
-        return extraction
-
-    monkeypatch.setattr(Recipe, "extract", counting)
+def test_no_object_is_measured_twice(small_survey, measured):
     labels = small_survey.labels.head(70)
     run = oddlight.find(small_survey.detections, labels=labels, detector="iforest", report=False)
-    assert sorted(measured) == sorted(run.scores["object_id"])
+    assert sorted(measured) == small_survey.curves.ids.to_list()
     assert set(run.model.training_ids) <= set(labels["object_id"])
 
 

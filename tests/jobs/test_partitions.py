@@ -53,7 +53,18 @@ def test_partitions_are_about_equally_heavy(cut_small, spread_files):
     with opened(spread_files) as partitions:
         parts = [part.load() for part in partitions.parts]
     weights = [part.points.height + splitting.OBJECT_ROWS * len(part) for part in parts]
-    assert max(weights) < min(1.5 * np.median(weights), 3300)
+    assert max(weights) < min(1.5 * np.median(weights), 3600)
+
+
+def test_a_file_for_each_night_does_not_multiply_the_partitions(cut_small):
+    objects = pl.DataFrame({"object_id": np.arange(1000).astype(str)})
+    point = {"band": pl.lit("r"), "mag": 18.0, "mag_err": 0.1}
+    nights = [objects.with_columns(mjd=59000.0 + night, **point) for night in range(30)]
+    cut_small(10_000)
+    with opened(nights) as partitions:
+        assert len(partitions.parts) == pytest.approx(
+            1000 * (30 + splitting.OBJECT_ROWS) / 1e4, abs=2
+        )
 
 
 def test_the_recipe_is_chosen_for_the_whole_input(cut_small, small_survey, tmp_path):

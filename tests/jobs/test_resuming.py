@@ -5,23 +5,13 @@ import polars as pl
 import pytest
 
 import oddlight
-from oddlight.extraction import Recipe
 from oddlight.jobs import features, scoring
 from oddlight.runs import RunWriter
 
 
-@pytest.fixture
-def measured(monkeypatch, cut_small):
-    """The ids of the objects that get measured."""
+@pytest.fixture(autouse=True)
+def large(cut_small):
     cut_small()
-    ids, extract = [], Recipe.extract
-
-    def counting(self, curves, **options):
-        ids.extend(curves.ids)
-        return extract(self, curves, **options)
-
-    monkeypatch.setattr(Recipe, "extract", counting)
-    return ids
 
 
 def interrupt(job, module, name, *, after):
@@ -63,7 +53,7 @@ def test_training_is_not_redone(job, measured, whole_run, assert_same_run):
     assert set(measured) <= set(whole_run.skipped["object_id"])
 
 
-def test_changed_input_is_noticed(job, measured, whole_run, tmp_path):
+def test_changed_input_is_noticed(job, whole_run, tmp_path):
     interrupt(job, scoring, "score_features", after=2)
     first = whole_run.scores["object_id"].min()
     for path in (tmp_path / "input").iterdir():
@@ -71,13 +61,13 @@ def test_changed_input_is_noticed(job, measured, whole_run, tmp_path):
     assert set(job().scores["object_id"]) == set(whole_run.scores["object_id"]) - {first}
 
 
-def test_changed_options_are_noticed(job, measured):
+def test_changed_options_are_noticed(job):
     interrupt(job, scoring, "score_features", after=2)
     scores = job(threshold=0.3).scores.filter(~pl.col("set_apart"))
     assert scores["flagged"].equals(scores["p_value"] < 0.3)
 
 
-def test_damaged_work_is_done_again(job, measured, whole_run, tmp_path, assert_same_run):
+def test_damaged_work_is_done_again(job, whole_run, tmp_path, assert_same_run):
     interrupt(job, scoring, "score_features", after=2)
     max(tmp_path.glob("run/.*/steps/cleaned/*/points.parquet")).write_bytes(b"")
     assert_same_run(job(), whole_run)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from oddlight.cli.options import Columns, Inputs, Output, column_names
+from oddlight.cli.summary import print_losses, printable
 from oddlight.cli.terminal import exit_if_unread, out
 
 if TYPE_CHECKING:
@@ -19,10 +20,11 @@ def command(
     inputs: Inputs, output: Output, columns: Columns = None, schemas: Schemas = None
 ) -> None:
     """Write what the reader understood: one row per de-duplicated point."""
-    from oddlight.io import check_output, read, write_table
+    from oddlight.io import check_output, expand, read, write_table
+    from oddlight.jobs.session import apart_from as apart_from
 
-    check_output(output)
-    curves = read(inputs, columns=column_names(columns), schemas=schemas)
+    sources = apart_from(expand(inputs), check_output(output), False)
+    curves = read(sources, columns=column_names(columns), schemas=schemas)
     write_table(curves.to_table(), output)
     summarise(curves)
     out.print(f"Wrote {output}")
@@ -37,13 +39,12 @@ def summarise(curves: "LightCurves") -> None:
         f"({', '.join(f'{count:,} {kind}' for kind, count in kinds)}); "
         f"{(~points['good']).sum():,} fail the quality cuts"
     )
-    out.print(f"Bands: {', '.join(curves.bands)}")
+    out.print(f"Bands: {printable(', '.join(curves.bands))}")
     for title, name in (("Times", "time_system"), ("Photometry", "photometry")):
         if name in curves.objects.columns and curves.objects[name].count():
             out.print(f"{title}: {', '.join(curves.objects[name].drop_nulls().unique().sort())}")
-    for reason, count in curves.dropped.items():
-        out.print(f"Dropped {count:,} row(s): {reason}")
+    print_losses(curves.dropped, {})
     for object_id, reason in curves.skipped.head(10).iter_rows():
-        out.print(f"Skipped {object_id}: {reason}")
+        out.print(f"Skipped {printable(object_id)}: {reason}")
     if curves.skipped.height > 10:
         out.print(f"Skipped {curves.skipped.height - 10:,} more object(s)")

@@ -32,7 +32,7 @@ def partitioned(
     scheduler: str | None,
 ) -> Iterator[Partitions]:
     """Yield the input's partitions. If the block fails, finished steps stay for the next try."""
-    sources = _apart_from(io.expand(inputs), output, is_run)
+    sources = apart_from(io.expand(inputs), output, is_run)
     if scheduler is not None:  # workers have working folders of their own
         sources = [replace(s, path=s.path and s.path.absolute()) for s in sources]
     if output is None and scheduler not in (None, "local"):
@@ -62,7 +62,7 @@ def refuse_overwriting(output: Path | None, *inputs: Any) -> None:
             raise OddlightError(f"{output}: is an input too, and would be overwritten")
 
 
-def _apart_from(sources: list[io.Source], output: Path | None, is_run: bool) -> list[io.Source]:
+def apart_from(sources: list[io.Source], output: Path | None, is_run: bool) -> list[io.Source]:
     """Leave out this job's earlier output, where it lies in a folder that is being read."""
     if output is None or not output.exists():
         return sources

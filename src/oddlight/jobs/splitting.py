@@ -84,7 +84,7 @@ class _Spiller:
                 rows = rows.sort("object_id")
             name = f"{step}-{number}"
             self.workspace.finish(name, {}, rows=rows)
-            pieces.append({"name": name, "columns": rows.columns, **_weigh(rows)})
+            pieces.append({"name": name, "columns": rows.columns, **_summarise(rows["object_id"])})
             positions.append(io.release_positions(rows))
         placed = pl.concat(positions)
         facts = {"pieces": pieces, "unread": unread, "placed": placed.height}
@@ -104,12 +104,34 @@ class _Spiller:
             yield pl.concat(waiting, how="diagonal_relaxed")
 
 
-def _weigh(rows: pl.DataFrame) -> Facts:
-    """The weight of sorted rows, and the ids at even steps of it from the first to the last."""
-    ids, counts = rows["object_id"].fill_null("").rle().struct.unnest().select("value", "len")
-    weight = np.cumsum(counts.to_numpy() + OBJECT_ROWS, dtype=np.int64)
-    marks = np.searchsorted(weight, np.linspace(0, weight[-1], _QUANTILES))
-    return {"weight": int(weight[-1]), "quantiles": ids.gather(marks).to_list()}
+def _summarise(ids: pl.Series) -> Facts:
+    """How a piece's rows and its objects are spread over its sorted ids."""
+    ids = ids.fill_null("")
+    objects = ids.unique(maintain_order=True)
+    steps = np.linspace(0, 1, _QUANTILES)
+    return {
+        "rows": len(ids),
+        "objects": len(objects),
+        "rows_at": ids.gather((steps * (len(ids) - 1)).astype(int)).to_list(),
+        "objects_at": objects.gather((steps * (len(objects) - 1)).astype(int)).to_list(),
+        "least_hashes": (objects.hash().bottom_k(_QUANTILES) / 2.0**64).to_list(),
+    }
+
+
+def _weighted_ids(pieces: Sequence[Facts]) -> tuple[pl.Series, np.ndarray]:
+    """Sorted ids, and about how much of the input's weight lies up to each."""
+    # With a file for each night, every piece has every object. The least hashes of them all
+    # tell how many objects there really are.
+    least = np.unique(np.concatenate([piece["least_hashes"] for piece in pieces]))[:_QUANTILES]
+    distinct = len(least) if len(least) < _QUANTILES else (_QUANTILES - 1) / least[-1]
+    object_weight = OBJECT_ROWS * min(1, distinct / sum(piece["objects"] for piece in pieces))
+    marks = [
+        {"id": piece[f"{unit}_at"], "weight": float(piece[unit] * weight)}
+        for piece in pieces
+        for unit, weight in (("rows", 1), ("objects", object_weight))
+    ]
+    ids, weights = pl.DataFrame(marks).explode("id").sort("id")
+    return ids, np.cumsum(weights.to_numpy()) / _QUANTILES
 
 
 def split(
@@ -172,9 +194,7 @@ def _grouped(sources: list[io.Source]) -> list[list[io.Source]]:
 def _ranges(pieces: Sequence[Facts], workers: int) -> list[IdRange]:
     if not pieces:
         return []
-    marks = pl.DataFrame(pieces, schema=["quantiles", "weight"]).explode("quantiles")
-    ids, weights = marks.sort("quantiles")
-    below = np.cumsum(weights.to_numpy()) / _QUANTILES
+    ids, below = _weighted_ids(pieces)
     count = math.ceil(below[-1] / PARTITION_ROWS)
     if workers > 1:
         worthwhile = math.ceil(below[-1] * _SMALLEST_SHARE / PARTITION_ROWS)
@@ -182,7 +202,7 @@ def _ranges(pieces: Sequence[Facts], workers: int) -> list[IdRange]:
     cuts = ids.gather(np.searchsorted(below, np.arange(1, count) * below[-1] / count))
     edges = [None, *cuts.filter(cuts > ids[0]).unique(maintain_order=True), None]
     names = pl.Series([piece["name"] for piece in pieces])
-    first, last = (pl.Series([piece["quantiles"][end] for piece in pieces]) for end in (0, -1))
+    first, last = (pl.Series([piece["rows_at"][end] for piece in pieces]) for end in (0, -1))
 
     def overlapping(start: str | None, stop: str | None) -> list[str]:
         reaching = last >= (start or "")

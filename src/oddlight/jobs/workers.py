@@ -1,6 +1,7 @@
 """Where partitions are worked on: in this process, or on Dask."""
 
 import logging
+import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -99,24 +100,11 @@ def open_workers(scheduler: str | None, threads: int | None) -> Iterator[Workers
             yield Workers()
             return
         try:
-            import dask
             import distributed
         except ImportError:
             raise OddlightError("--scheduler needs Dask: pip install 'oddlight[dask]'") from None
         if scheduler == "local":
-            # The libraries size their thread pools on import, before a task could limit them.
-            limits = {
-                f"distributed.nanny.pre-spawn-environ.{name}": 1 for name in _THREAD_VARIABLES
-            }
-            stack.enter_context(dask.config.set(limits))
-            cluster = distributed.LocalCluster(
-                n_workers=thread_count(),
-                threads_per_worker=1,
-                memory_limit=0,
-                dashboard_address=None,
-                silence_logs=logging.CRITICAL,
-            )
-            scheduler, threads = stack.enter_context(cluster).scheduler_address, 1
+            scheduler, threads = stack.enter_context(_local_cluster()), 1
         try:
             client = distributed.Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
@@ -125,3 +113,32 @@ def open_workers(scheduler: str | None, threads: int | None) -> Iterator[Workers
         if not client.nthreads():
             log.info(f"Waiting for a worker to join {scheduler}.")
         yield Workers(client, threads or 1)
+
+
+@contextmanager
+def _local_cluster() -> Iterator[str]:
+    """Start worker processes on loopback, and yield their scheduler's address."""
+    from unittest.mock import patch
+
+    import dask
+    import distributed
+
+    # The libraries size their thread pools on import, before a task could limit them.
+    limits = {f"distributed.nanny.pre-spawn-environ.{name}": 1 for name in _THREAD_VARIABLES}
+    # Dask passes them on by changing this process's environment, which is put back afterwards.
+    with dask.config.set(limits), patch.dict(os.environ):
+        try:
+            cluster = distributed.LocalCluster(
+                n_workers=thread_count(),
+                threads_per_worker=1,
+                memory_limit=0,
+                dashboard_address=None,
+                silence_logs=logging.CRITICAL,
+            )
+        except RuntimeError as error:
+            raise OddlightError(
+                "Dask's workers did not start; in a script, put the call under "
+                "`if __name__ == '__main__':`"
+            ) from error
+        with cluster:
+            yield cluster.scheduler_address
