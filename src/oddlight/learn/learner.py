@@ -10,7 +10,7 @@ import numpy as np
 
 from oddlight.learn.similarity import Space
 
-_PRIOR_SLOPE = 0.07  # interest, from 0 to 1, per unit of score
+_PRIOR_SLOPE = 0.05  # interest, from 0 to 1, per unit of score
 _SCORE_CAP = 3.0  # beyond this a score says little more, and could outweigh any verdict
 _WIDTH = 3.0  # of the wide kernel, in units of the population's total variance
 _SCORE_WEIGHT = 0.25  # of a squared difference in score, in the same units

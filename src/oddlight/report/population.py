@@ -13,6 +13,7 @@ from oddlight.runs.store import among
 
 NEIGHBOURS = 4
 _ROWS_AT_ONCE = 20_000
+_LEAST_WEIGHT = 0.3
 _ORDINARY_P = 0.1
 _MAP_LEADERS = 300
 _MAP_OTHERS = 2_200
@@ -40,6 +41,8 @@ class Population:
         for batch in run.feature_batches(self.scores["object_id"]):
             for piece in batch.iter_slices(_ROWS_AT_ONCE):
                 matrix[self.rows_of(piece["object_id"])] = run.model.embed(piece)
+        # A feature that tells no known classes apart still counts a little: it may mark a new one.
+        matrix *= np.sqrt(run.model.feature_weights + _LEAST_WEIGHT).astype(np.float32)
         self.space = Space(matrix)
         ordinary = self.scores.select(CLEAN & (pl.col("p_value") > _ORDINARY_P)).to_series()
         self._ordinary = ordinary.to_numpy()
