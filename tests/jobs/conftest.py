@@ -56,12 +56,13 @@ def cut_small(monkeypatch):
 
 @pytest.fixture
 def measured(monkeypatch):
-    """The ids of the objects that jobs send to be measured, with any repeats."""
+    """The ids of the objects that jobs measure, with any repeats."""
     ids = []
 
     def counting(curves, *arguments):
-        ids.extend(curves.ids)
-        return tables.measure(curves, *arguments)
+        extraction = tables.measure(curves, *arguments)
+        ids.extend(extraction.table["object_id"])
+        return extraction
 
     for module in (measuring, training):
         monkeypatch.setattr(module, "measure", counting)

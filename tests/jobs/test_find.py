@@ -59,7 +59,7 @@ def test_find_is_train_then_find_with_the_model(
 def test_no_object_is_measured_twice(small_survey, measured):
     labels = small_survey.labels.head(70)
     run = oddlight.find(small_survey.detections, labels=labels, detector="iforest", report=False)
-    assert sorted(measured) == small_survey.curves.ids.to_list()
+    assert sorted(measured) == sorted(run.scores["object_id"])
     assert set(run.model.training_ids) <= set(labels["object_id"])
 
 

@@ -43,14 +43,14 @@ def test_finished_parts_are_not_redone(job, measured, whole_run, assert_same_run
     run = job()
     assert_same_run(run, whole_run)
     finished = [run.store.scan("objects", part).collect() for part in run.store.parts()[:2]]
-    assert set(measured) == set(run.curves().ids) - set(pl.concat(finished)["object_id"])
+    assert set(measured) == set(run.scores["object_id"]) - set(pl.concat(finished)["object_id"])
 
 
 def test_training_is_not_redone(job, measured, whole_run, assert_same_run):
     interrupt(lambda: job(model=None), scoring, "score_features", after=1)
     measured.clear()
     assert_same_run(job(model=None), whole_run)
-    assert set(measured) <= set(whole_run.skipped["object_id"])
+    assert not measured
 
 
 def test_changed_input_is_noticed(job, whole_run, tmp_path):
