@@ -133,12 +133,17 @@ class LightCurves:
             return table[name].cast(pl.Float64).to_numpy(writable=True)
 
         return Photometry(
-            len(bands),
-            np.searchsorted(measured["slot"].to_numpy(), edges),
-            *(column(measured, c) for c in ("mjd", "used", "used_err", "mag", "mag_err", "sign")),
-            np.searchsorted(limits["slot"].to_numpy(), edges),
-            column(limits, "mjd"),
-            column(limits, "mag"),
+            n_bands=len(bands),
+            offsets=np.searchsorted(measured["slot"].to_numpy(), edges),
+            time=column(measured, "mjd"),
+            mag=column(measured, "used"),
+            err=column(measured, "used_err"),
+            raw_mag=column(measured, "mag"),
+            raw_err=column(measured, "mag_err"),
+            sign=column(measured, "sign"),
+            limit_offsets=np.searchsorted(limits["slot"].to_numpy(), edges),
+            limit_time=column(limits, "mjd"),
+            limit_mag=column(limits, "mag"),
         )
 
 

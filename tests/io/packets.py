@@ -28,7 +28,8 @@ def _spare(count):
 def ztf_schema(*, forced=True, spare=0):
     epoch = [{"name": "jd", "type": "double"}, {"name": "fid", "type": "int"}]
     reference = _optional(diffmaglim="float", distnr="float", magnr="float", rfid="long")
-    point = [*epoch, *reference, *_spare(spare)] + _optional(
+    point = [*epoch, *reference, *_spare(spare)]
+    point += _optional(
         candid="long", isdiffpos="string", ra="double", dec="double", magpsf="float",
         sigmapsf="float", rb="float",
     )  # fmt: skip
@@ -49,7 +50,8 @@ def ztf_schema(*, forced=True, spare=0):
 
 def rubin_schema(*, name="alert", inserted=0):
     """`inserted` fields come mid-record, as those of a minor version do."""
-    point = [*_spare(inserted), {"name": "midpointMjdTai", "type": "double"}] + _optional(
+    point = [*_spare(inserted), {"name": "midpointMjdTai", "type": "double"}]
+    point += _optional(
         diaObjectId="long", visit="long", band="string", ra="double", dec="double",
         psfFlux="float", psfFluxErr="float", scienceFlux="float", scienceFluxErr="float",
         timeWithdrawnMjdTai="double",

@@ -9,8 +9,10 @@ from oddlight.io.sources import Source, expand
 from oddlight.io.stamps import cutouts
 from oddlight.io.tables import (
     FeatureTable,
+    feature_batches,
     holds_features,
     match_labels,
+    merge_features,
     read_catalog,
     read_labels,
     read_table,
@@ -26,8 +28,10 @@ __all__ = [
     "clean",
     "cutouts",
     "expand",
+    "feature_batches",
     "holds_features",
     "match_labels",
+    "merge_features",
     "merged_ids",
     "raw_batches",
     "read",

@@ -7,7 +7,7 @@ import polars as pl
 
 from oddlight.curves import OBJECT_COLUMNS, POINT_KIND, LightCurves
 from oddlight.io.limits import MAX_POINTS
-from oddlight.io.raw import PHOTOMETRY, RAW_SCHEMA, concat
+from oddlight.io.raw import PHOTOMETRY, RAW_SCHEMA, concat, problem_rows
 from oddlight.io.releases import align_fields, unaligned_offsets
 from oddlight.io.times import direction, to_observer
 
@@ -45,10 +45,22 @@ def clean(raw: pl.DataFrame) -> LightCurves:
     return LightCurves(points, objects, dict(sorted((+dropped).items())), _lost(rejected, objects))
 
 
-def distinct_rows(raw: pl.DataFrame) -> pl.DataFrame:
-    """The raw rows that can still matter to `clean`, whatever rows are added later."""
+def distinct_rows(raw: pl.DataFrame) -> tuple[pl.DataFrame, Counter[str]]:
+    """The raw rows that can still matter to `clean`, whatever rows are added later.
+
+    They come sorted by object, with the counts of the others by reason. An object that has no
+    usable row keeps one that says why.
+    """
     rows = _normalise(raw)
-    return _deduplicate(_reject(rows, _row_faults(rows))[0]).drop("owner")
+    rows, rejected = _reject(rows, _row_faults(rows))
+    kept = _deduplicate(rows).drop("owner")
+    dropped = Counter(dict(rejected["reason"].value_counts().iter_rows()))
+    dropped[DUPLICATE] = rows.height - kept.height
+    lost = _lost(rejected, kept.select("object_id"))
+    if lost.height:
+        excuses = problem_rows(lost["object_id"], lost["reason"])
+        kept = concat([kept, excuses]).sort("object_id", maintain_order=True)
+    return kept, +dropped
 
 
 def _normalise(raw: pl.DataFrame) -> pl.DataFrame:
@@ -119,7 +131,7 @@ def _reject(rows: pl.DataFrame, faults: list[tuple[pl.Expr, pl.Expr]]) -> tuple[
         return rows, _NONE_REJECTED
     reason = pl.coalesce(pl.when(fault).then(name) for fault, name in faults)
     faulty = faulty.fill_null(False)
-    return rows.filter(~faulty), rows.filter(faulty).select("object_id", reason=reason)
+    return rows.filter(~faulty), rows.select("object_id", reason=reason).filter(faulty)
 
 
 _NONE_REJECTED = pl.DataFrame(schema={"object_id": pl.String, "reason": pl.String})

@@ -6,6 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from oddlight.curves import LightCurves
 from oddlight.errors import OddlightError
 from oddlight.io.batches import raw_batches
@@ -13,7 +15,7 @@ from oddlight.io.cleaning import clean
 from oddlight.io.columns import check_roles
 from oddlight.io.raw import concat
 from oddlight.io.sources import Source, expand
-from oddlight.io.tables import FeatureTable, holds_features, read_features
+from oddlight.io.tables import FeatureTable, feature_batches, holds_features, merge_features
 from oddlight.progress import task
 
 
@@ -65,9 +67,12 @@ def read_input(
 ) -> LightCurves | FeatureTable:
     """Read what a job is to work on: light curves with errors, or a table of features."""
     sources, chosen = expand(inputs), check_roles(columns)
-    if holds_features(sources, columns=chosen):
-        return read_features(sources, chosen)
-    return _read_curves(sources, chosen, None, need_errors=True)
+    if not holds_features(sources, columns=chosen):
+        return _read_curves(sources, chosen, None, need_errors=True)
+    unread: dict[str, str] = {}
+    batches = list(feature_batches(sources, columns=chosen, unread=unread))
+    require_objects(len(batches), unread=unread, dropped={}, name=sources[0].name)
+    return replace(merge_features(pl.concat(batches, how="diagonal_relaxed")), unread=unread)
 
 
 def _read_curves(
@@ -77,8 +82,9 @@ def _read_curves(
     *,
     need_errors: bool,
 ) -> LightCurves:
-    if len(sources) == 1 and isinstance(sources[0].table, LightCurves):
-        return sources[0].table
+    given = sources[0].table if len(sources) == 1 else None
+    if isinstance(given, LightCurves) and (given.points["mag_err"].count() or not need_errors):
+        return given
     unread: dict[str, str] = {}
     with task("Reading", len(sources)) as advance:
         counted = (advance(1) or source for source in sources)

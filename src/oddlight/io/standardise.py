@@ -17,6 +17,7 @@ from oddlight.io.raw import PHOTOMETRY, RAW_SCHEMA, concat
 
 UNKNOWN_BAND = "unknown"
 _HARMLESS_STATUS = {"0", "57"}  # 57 only says that no reference source is near
+_FEW_ROWS = 6
 _MEASURED = {"mag", "mag_err", "flux", "flux_err", "zero_point"}
 
 
@@ -44,6 +45,8 @@ def _check_columns(table: Table) -> None:
     for role in table.chosen:
         if table.get(role) is None and not (limits_only and role in _MEASURED):
             raise table.lacks(role, role)
+    if not table.has("mjd", "object_id", *BRIGHTNESS):
+        raise OddlightError(f"{table.lacks('mjd', 'time')}. A table of features needs an id column")
     if not table.has("mjd"):
         raise table.lacks("mjd", "time")
     if not table.is_light_curves or (table.has("mag_err") and not table.has(*BRIGHTNESS)):
@@ -149,7 +152,10 @@ def _check_errors(rows: pl.DataFrame, table: Table, need_errors: bool) -> pl.Dat
     if "kind" in rows.columns:
         measured &= pl.col("kind").ne_missing("limit")
     rows = rows.select(name for name in RAW_SCHEMA if name in rows.columns)
-    if table.get(role) is not None or rows["mag_err"].count() or rows.filter(measured).is_empty():
+    if rows["mag_err"].count():
+        return rows
+    # A column that is there but empty counts as missing, unless a few bad rows are all there is.
+    if rows.filter(measured).height < (1 if table.get(role) is None else _FEW_ROWS):
         return rows
     if need_errors:
         raise table.lacks(role, "error")

@@ -37,7 +37,7 @@ def _frames(source: Source, chosen: Mapping[str, str]) -> Iterator[pl.DataFrame]
     if isinstance(source.table, LightCurves):
         raise OddlightError("light curves were given where a table of objects is needed")
     if source.table is not None:
-        return iter([source.table])
+        return formats.slices(source.table)
     return formats.load(Document(source.name), set(chosen.values()), points_only=False)
 
 
@@ -47,8 +47,11 @@ def _id_column(frame: pl.DataFrame, chosen: Mapping[str, str]) -> str | None:
     if "object_id" in chosen:
         return None
     # A saved pandas index holds the ids, unless it only numbers the rows.
-    indexes = (frame[name] for name in frame.columns if _INDEX.fullmatch(name))
-    return next((c.name for c in indexes if cells.numbers(c).count() < c.count()), None)
+    for index in (frame[name] for name in frame.columns if _INDEX.fullmatch(name)):
+        values = cells.numbers(index)
+        if values.count() < index.count() or (values.diff() != 1).any() or (values[:1] > 1).any():
+            return None if index.name == "_healpix_29" else index.name
+    return None
 
 
 def describes_objects(frame: pl.DataFrame, chosen: Mapping[str, str]) -> bool:
@@ -58,7 +61,8 @@ def describes_objects(frame: pl.DataFrame, chosen: Mapping[str, str]) -> bool:
         return False
     if (name := _id_column(frame, chosen)) is None or frame[name].dtype.is_nested():
         return False
-    if table.has("mag", "flux") and table.has("mag_err", "flux_err") and table.has("band"):
+    has_points = table.has("mag", "flux") and table.has("mag_err", "flux_err")
+    if has_points and (table.has("band") or not table.has("object_id")):
         return False
     is_labels = not table.has("mag", "flux", "mjd") and table.spellings.keys() & set(LABEL_NAMES)
     ids = frame[name].drop_nulls()
@@ -84,12 +88,14 @@ def _with_ids(frame: pl.DataFrame, chosen: Mapping[str, str]) -> pl.DataFrame:
     return frame
 
 
-def _read_objects(source: Any) -> tuple[str, pl.DataFrame]:
+def _read_objects(source: Any, key: str | None = None) -> tuple[str, pl.DataFrame]:
     sources = expand(source)
     frames = []
     for each in sources:
         with blaming(each.name):
-            frames.append(_with_ids(pl.concat(_frames(each, {}), how="vertical_relaxed"), {}))
+            chosen = {"object_id": key} if key else {}
+            frame = pl.concat(_frames(each, chosen), how="vertical_relaxed")
+            frames.append(_with_ids(frame, chosen if _id_column(frame, chosen) else {}))
     name, table = sources[0].name, pl.concat(frames, how="diagonal_relaxed")
     if missing := table["object_id"].null_count():
         log.warning("%s: left out %d row(s) without an id", name, missing)
@@ -98,9 +104,15 @@ def _read_objects(source: Any) -> tuple[str, pl.DataFrame]:
     return name, table.drop_nulls("object_id")
 
 
-def read_table(source: Any) -> pl.DataFrame:
-    """A small table about objects: `object_id` as text, and numbers where a column holds them."""
-    name, table = _read_objects(source)
+def read_table(source: Any, *, key: str | None = None, numbers: bool = True) -> pl.DataFrame:
+    """A small table about objects, with `object_id` as text.
+
+    `key` names a column to take for `object_id` if the table has it. With `numbers`, columns of
+    text that holds numbers become numeric.
+    """
+    name, table = _read_objects(source, key)
+    if not numbers:
+        return table
     with blaming(name):
         return table.with_columns(_numeric_columns(table, name))
 
@@ -267,24 +279,34 @@ def _peek(source: Source, chosen: Mapping[str, str]) -> Iterator[pl.DataFrame]:
     return formats.load(Document(source.name), set(chosen.values()), points_only=True, peek=True)
 
 
-def read_features(sources: list[Source], chosen: Mapping[str, str]) -> FeatureTable:
-    frames, unread, quiet = [], {}, {}
+def feature_batches(
+    sources: Iterable[Source], *, columns: Mapping[str, str] | None = None, unread: dict[str, str]
+) -> Iterator[pl.DataFrame]:
+    """Feature tables in frames of bounded size, for `merge_features`."""
+    chosen = columns or {}
     for source in sources:
         try:
-            frame = _with_ids(pl.concat(_frames(source, chosen), how="vertical_relaxed"), chosen)
-            if not describes_objects(frame, {}):
-                raise Table(frame, {}).lacks("mjd", "time")
-            if missing := frame["object_id"].null_count():
-                log.warning("%s: left out %d row(s) without an id", source.name, missing)
-            is_labels = set(map(canonical, frame.columns)).intersection(LABEL_NAMES)
-            if is_labels and not source.named and frame.width <= 6:
-                quiet[source.name] = "it holds labels, not features or light curves"
-            else:
-                frames.append(_numeric_table(frame.drop_nulls("object_id"), source.name))
+            for index, frame in enumerate(_frames(source, chosen)):
+                frame = _with_ids(frame, chosen)
+                if index == 0 and not describes_objects(frame, {}):
+                    raise Table(frame, {}).lacks("mjd", "time")
+                if missing := frame["object_id"].null_count():
+                    log.warning("%s: left out %d row(s) without an id", source.name, missing)
+                if _is_labels(frame) and not source.named:
+                    log.info("Passed over %s, which holds labels", source.name)
+                    break
+                yield _numeric_table(frame.drop_nulls("object_id"), source.name)
         except READ_ERRORS as error:
             unread[source.name] = cause_of(error)
-    if not frames:
-        raise OddlightError(": ".join(next(iter((unread or quiet).items()))))
-    table, torn = _one_row_each(pl.concat(frames, how="diagonal_relaxed"))
-    skipped = torn.to_frame().with_columns(reason=pl.lit("has several rows that disagree"))
-    return FeatureTable(table, skipped, unread)
+
+
+def _is_labels(frame: pl.DataFrame) -> bool:
+    """A labels file may have a period or a position as well, but not a table's worth of columns."""
+    return frame.width <= 6 and not set(map(canonical, frame.columns)).isdisjoint(LABEL_NAMES)
+
+
+def merge_features(rows: pl.DataFrame) -> FeatureTable:
+    """One row for each object. An object whose rows disagree is skipped."""
+    table, torn = _one_row_each(rows)
+    reason = pl.lit("has several rows that disagree")
+    return FeatureTable(table, torn.to_frame().with_columns(reason=reason))

@@ -209,8 +209,10 @@ def _parse(block: bytes, layout: Layout) -> pl.DataFrame:
         while b"  " in block:
             block = block.replace(b"  ", b" ")
         block = block.replace(b"\n ", b"\n").replace(b" \n", b"\n").rstrip(b" ")
-    elif b'"' in block:
-        block = block.replace(separator + b' "', separator + b'"')
+    elif separator + b' "' in block:  # Polars sees a quote only right after the separator
+        pieces = block.split(b'"')
+        pieces[:-1:2] = [outside.rstrip(b" ") for outside in pieces[:-1:2]]
+        block = b'"'.join(pieces)
     schema = dict.fromkeys(layout.names, pl.String)
     block = block.strip(b"\n")
     if not block:

@@ -2,6 +2,8 @@
 
 import gzip
 import os
+import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import polars as pl
@@ -10,6 +12,7 @@ from oddlight.errors import OddlightError
 from oddlight.files import replacing, write_spreadsheet
 
 _SUFFIXES = (".parquet", ".csv", ".csv.gz", ".fits", ".ecsv")
+_CSV_BATCH_ROWS = 50_000
 
 
 def check_output(path: str | os.PathLike[str]) -> Path:
@@ -22,32 +25,44 @@ def check_output(path: str | os.PathLike[str]) -> Path:
     return path
 
 
-def write_table(table: pl.DataFrame, path: str | os.PathLike[str]) -> None:
+def write_table(table: pl.DataFrame | pl.LazyFrame, path: str | os.PathLike[str]) -> None:
     """Write Parquet, CSV, FITS or ECSV by the suffix. The file appears whole or not at all."""
     path = check_output(path)
     suffix = path.suffix.lower()
-    table = table.with_columns(pl.selectors.enum().cast(pl.String))
+    rows = table.lazy().with_columns(pl.selectors.enum().cast(pl.String))
     try:
         with replacing(path) as scratch:
             if suffix == ".parquet":
-                table.write_parquet(scratch, metadata={"oddlight_format_version": "1"})
+                rows.sink_parquet(scratch, metadata={"oddlight_format_version": "1"})
             elif suffix in (".fits", ".ecsv"):
-                _write_with_astropy(table, scratch, "fits" if suffix == ".fits" else "ascii.ecsv")
+                _write_with_astropy(
+                    rows.collect(), scratch, "fits" if suffix == ".fits" else "ascii.ecsv"
+                )
             else:
-                write_spreadsheet(table, scratch)
-                if suffix == ".gz":
-                    scratch.write_bytes(gzip.compress(scratch.read_bytes(), 6, mtime=0))
+                with gzip.open(scratch, "wb", 6) if suffix == ".gz" else scratch.open("wb") as file:
+                    file.writelines(_csv_blocks(rows))
     except UnicodeEncodeError as error:
         raise OddlightError(f"{path}: FITS holds only ASCII text; write Parquet or CSV") from error
     except (OSError, pl.exceptions.ComputeError) as error:
         raise OddlightError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
 
 
+def _csv_blocks(rows: pl.LazyFrame) -> Iterator[bytes]:
+    """The header, then the rows a batch at a time."""
+    with tempfile.TemporaryDirectory(prefix="oddlight-") as folder:
+        path = Path(folder, "batch.csv")
+        write_spreadsheet(rows.head(0).collect(), path)
+        yield (header := path.read_bytes())
+        for batch in rows.collect_batches(chunk_size=_CSV_BATCH_ROWS):
+            write_spreadsheet(batch, path)
+            yield path.read_bytes()[len(header) :]
+
+
 def _write_with_astropy(table: pl.DataFrame, path: Path, form: str) -> None:
     from astropy.table import MaskedColumn, Table
 
     columns = []
-    for column in table:
+    for column in table.cast({pl.Int8: pl.Int16}):  # FITS has no signed byte
         is_text = column.dtype == pl.String
         values = (column.fill_null("") if is_text else column.fill_null(strategy="zero")).to_numpy()
         mask = column.is_null().to_numpy()

@@ -1,0 +1,206 @@
+"""One batch of alerts, from raw rows to stored state and queued messages."""
+
+import json
+import logging
+import os
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import polars as pl
+
+from oddlight import io
+from oddlight.curves import LightCurves
+from oddlight.errors import OddlightError
+from oddlight.files import replacing
+from oddlight.io.cleaning import distinct_rows
+from oddlight.io.raw import concat
+from oddlight.jobs.scoring import EXPLAIN_TOP, score_curves
+from oddlight.jobs.stream.announcing import announce
+from oddlight.jobs.stream.feeds import Batch, Rejected, append_lines
+from oddlight.jobs.stream.growing import GrowingRun
+from oddlight.jobs.stream.state import State
+from oddlight.model import Model
+from oddlight.runs import Run
+
+REJECTED_FOLDER = "rejected"
+_CATCH_UP_OBJECTS = 500
+
+log = logging.getLogger("oddlight")
+
+
+class Scorer:
+    """Keeps the state and the run in step.
+
+    The state is the truth. Each changed object is marked with its batch's number, and the note
+    `saved` is the last batch that the run's files hold, so a restart rescores just the rest.
+    """
+
+    def __init__(
+        self,
+        state: State,
+        run: GrowingRun,
+        model: Model,
+        *,
+        catalog: pl.DataFrame | None,
+        threshold: float,
+        budget: int | None,
+        info: Mapping[str, Any],
+    ):
+        self.state, self.run, self.model = state, run, model
+        self.catalog, self.threshold, self.budget, self.info = catalog, threshold, budget, info
+        self.batch: int = state.note("batch", 0)
+        self.caught_up = False
+        if state.note("store") != run.store.root.name or not run.store.parts():
+            with state.transaction():  # another model or other options, or the parts are gone
+                state.set_note("store", run.store.root.name)
+                state.set_note("saved", 0)
+
+    def prime(self, rows: pl.DataFrame) -> None:
+        """Add past light curves. An object enters the run only once it has had an alert."""
+        with self.state.transaction():
+            histories, changed, _ = self._merge(rows)
+            self.state.store({object_id: histories[object_id] for object_id in changed})
+            if in_run := self.state.alerted(changed):
+                self._mark(in_run)
+
+    def catch_up(self) -> Iterable[Counter[str]]:
+        """Score what the run's files lack, a batch at a time."""
+        for ids in self.state.changed_since(self.state.note("saved", 0), _CATCH_UP_OBJECTS):
+            with self.state.transaction():
+                counts = self._score(self._curves(ids))
+                self._count("totals", counts)
+            self.save()
+            yield counts
+        self.caught_up = True
+
+    def take(self, batch: Batch) -> Counter[str]:
+        """Merge, rescore and store a batch in one transaction."""
+        counts = Counter(alerts=batch.alerts, rejected=len(batch.rejected))
+        if batch.rows is None and not batch.rejected:
+            return counts
+        self._set_aside(batch.rejected)
+        with self.state.transaction():
+            if batch.rows is not None and batch.rows.height:
+                counts += self._take_rows(batch.rows)
+            self.state.advance(batch.offsets)
+            self._count("totals", counts)
+        return counts
+
+    def _take_rows(self, new: pl.DataFrame) -> Counter[str]:
+        histories, changed, rows = self._merge(new)
+        self.state.store({object_id: histories[object_id] for object_id in changed})
+        due = changed | (histories.keys() - self.state.alerted(histories))
+        if not due:
+            return Counter()
+        self._mark(due)
+        if len(due) < len(histories):
+            rows = rows.filter(pl.col("object_id").is_in(list(due)))
+        return self._score(io.clean(rows))
+
+    def _merge(self, new: pl.DataFrame) -> tuple[dict[str, bytes], set[str], pl.DataFrame]:
+        """The objects' merged histories: packed, the ids of those that changed, and as rows."""
+        before = self.state.histories(new["object_id"].unique().drop_nulls())
+        old = self.state.unpack(before)
+        if "problem" in old.columns:  # an object's excuse for having no points is made anew
+            old = old.filter(pl.col("problem").is_null())
+        rows, dropped = distinct_rows(concat([old, new]))
+        if "cutout_source" in rows.columns:  # only the latest alert's images are ever shown
+            stamped = pl.col("mjd").filter(pl.col("cutout_source").is_not_null())
+            is_latest = pl.col("mjd") == stamped.max().over("object_id")
+            rows = rows.with_columns(pl.when(is_latest).then("cutout_source"))
+        self._count("dropped", dropped)
+        after = self.state.pack(rows)
+        return after, {each for each in after if after[each] != before.get(each)}, rows
+
+    def _mark(self, ids: Iterable[str]) -> None:
+        self.batch += 1
+        self.state.mark_alerted(ids, self.batch)
+        self.state.set_note("batch", self.batch)
+
+    def _count(self, note: str, counts: Counter[str]) -> None:
+        self.state.set_note(note, Counter(self.state.note(note, {})) + counts)
+
+    def _curves(self, ids: Iterable[str]) -> LightCurves:
+        return io.clean(self.state.unpack(self.state.histories(ids)))
+
+    def _score(self, curves: LightCurves, explain_top: int = 0) -> Counter[str]:
+        try:
+            assessment = score_curves(
+                self.run, "", self.model, curves,
+                catalog=self.catalog, threshold=self.threshold, explain_top=explain_top,
+            )  # fmt: skip
+        except (OddlightError, OSError, MemoryError):
+            raise
+        except Exception as error:
+            return self._score_apart(curves, error)
+        if assessment is None:
+            return Counter()
+        scores = assessment.scores
+        counts = Counter(scorings=scores.height, flagged=int(scores["flagged"].sum()))
+        return counts + announce(
+            self.state, assessment, curves, threshold=self.threshold, budget=self.budget
+        )
+
+    def _score_apart(self, curves: LightCurves, error: Exception) -> Counter[str]:
+        """Find the object that scoring fails on, which would otherwise fail at every restart."""
+        if len(curves) > 1:
+            half = len(curves) // 2
+            first, second = curves.select(curves.ids[:half]), curves.select(curves.ids[half:])
+            return self._score(first) + self._score(second)
+        reason = f"could not be scored ({type(error).__name__}: {str(error).partition(chr(10))[0]})"
+        log.warning("%s: %s", ", ".join(curves.ids), reason)
+        failed = curves.objects.select("object_id").with_columns(reason=pl.lit(reason))
+        self.run.write_part(
+            "",
+            assessment=None,
+            features=failed.select("object_id").clear(),
+            skipped=pl.concat([curves.skipped, failed]),
+        )
+        return Counter()
+
+    def _set_aside(self, rejected: Sequence[Rejected]) -> None:
+        if not rejected:
+            return
+        folder = self.run.folder / REJECTED_FOLDER
+        folder.mkdir(exist_ok=True)
+        for origin, _, content in rejected:
+            if content is not None:
+                with replacing(folder / f"{origin}.avro") as scratch, scratch.open("wb") as file:
+                    file.write(content)
+                    file.flush()
+                    os.fsync(file.fileno())
+        lines = [json.dumps({"origin": each.origin, "reason": each.reason}) for each in rejected]
+        append_lines(folder.with_suffix(".jsonl"), lines)
+        log.warning("Set aside %d, such as %s: %s", len(rejected), *rejected[0][:2])
+
+    def save(self) -> None:
+        """Let the run save what it holds, if that is due."""
+        self._note_saved(self.run.saved(wait=self.run.is_full))
+        if self.run.is_full or self.run.is_due:
+            # Half a run must not replace a whole one.
+            self.run.save(*((self.batch, self._describe()) if self.caught_up else (None, None)))
+
+    def _note_saved(self, batch: int | None) -> None:
+        if batch is not None:
+            self.state.set_note("saved", batch)
+
+    def finish(self, unread: Mapping[str, str]) -> Run | None:
+        """Publish the run as it stands, with reasons for the top of its list."""
+        self._note_saved(self.run.saved(wait=True))
+        if not (self.batch and self.caught_up):
+            return None
+        run = self.run.finish(self._describe() | {"unread": unread})
+        self._note_saved(self.batch)
+        top = run.scores.head(EXPLAIN_TOP).join(run.explanations, "object_id", "anti")
+        if top.height:
+            score_curves(
+                self.run, "", self.model, self._curves(top["object_id"]),
+                catalog=self.catalog, threshold=self.threshold,
+            )  # fmt: skip
+            run = self.run.finish(self._describe() | {"unread": unread})
+        return run
+
+    def _describe(self) -> dict[str, Any]:
+        notes = {"dropped": self.state.note("dropped", {}), "stream": self.state.note("totals", {})}
+        return {**self.info, **notes, "unread": {}}

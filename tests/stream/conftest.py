@@ -1,0 +1,16 @@
+import pytest
+
+from tests.stream.kafka_cluster import Cluster
+from tests.stream.night import Night
+
+
+@pytest.fixture(scope="session")
+def night(tmp_path_factory):
+    return Night(tmp_path_factory.mktemp("night"))
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    cluster = Cluster()
+    yield cluster
+    cluster.close()
