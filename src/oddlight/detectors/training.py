@@ -29,6 +29,7 @@ HELD_BACK_SHARE = 0.1
 MOST_HELD_BACK = 2048
 VALIDATION_BATCH = 256
 SMALLEST_IMPROVEMENT = 1e-3  # a relative gain below this does not renew patience
+DIVERGED_GROWTH = 2  # of the held-back loss, over that before training
 RETRIES = 3  # after a diverged loss, each at a tenth of the learning rate
 COLLAPSED_VARIANCE = 1e-5  # of the held-back encodings, relative to the autoencoder's
 
@@ -125,7 +126,7 @@ def train(
         settings = (objects.real, np.float32(rate), np.float32(schedule.weight_decay))
         network, moments = _steps(design, network, moments, batches, *settings)
         loss, variance = validate(network)
-        if not (np.isfinite(loss) and loss <= 1e3 * max(losses[0], 1e-6)):
+        if not (np.isfinite(loss) and loss <= DIVERGED_GROWTH * losses[0]):
             if retries == RETRIES:
                 ending = "diverged"
                 break
@@ -143,7 +144,8 @@ def train(
         if stale == schedule.patience:
             ending = "converged"
             break
-    if ending == "diverged" and not lowest < losses[0]:
+    # A loss that even the gentlest rate raises had nothing to gain; an infinite one is a fault.
+    if ending == "diverged" and not (np.isfinite(loss) or lowest < losses[0]):
         raise OddlightError("the network's loss diverged: are the features scaled?")
     return Trained(*jax.tree.map(np.asarray, best), losses, ending)
 

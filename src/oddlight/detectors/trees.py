@@ -10,7 +10,6 @@ from oddlight.parallel import kernel, map_slices
 
 ROWS_PER_SLICE = 2048
 ROWS_PER_BLOCK = 256  # these rows and one tree fit in the cache together
-LANES = 16  # rows that descend in step, so that their memory loads overlap
 
 
 def as_matrix(X: Any, n_features: int) -> np.ndarray:
@@ -129,32 +128,37 @@ def _walk(
     values: np.ndarray,
     result: np.ndarray,
 ) -> None:
-    node = np.empty(LANES, np.uint32)
-    row = np.empty(ROWS_PER_BLOCK + LANES, np.uint32)
+    """Eight rows descend each tree in step, held in registers, so that their loads overlap."""
+    flat, width, last = X.ravel(), X.shape[1], len(X) - 1
     votes = np.zeros(len(X))
+    reached = np.empty(ROWS_PER_BLOCK, np.uint32)
+
+    def step(row: np.uint32, at: np.uint32) -> np.uint32:
+        return np.uint32(child[at] + (flat[row + feature[at]] > threshold[at]))
+
+    def start(row: int) -> np.uint32:
+        return np.uint32(min(row, last) * width)
+
     for block in range(0, len(X), ROWS_PER_BLOCK):
+        stop = min(block + ROWS_PER_BLOCK, len(X))
         for tree in range(len(roots)):
-            n_rows = 0
-            for i in range(block, min(block + ROWS_PER_BLOCK, len(X))):
-                row[n_rows] = i
-                n_rows += skip.shape[1] == 0 or not (skip[i, tree >> 3] >> (tree & 7)) & 1
-            for first in range(0, n_rows, LANES):
-                lanes = min(LANES, n_rows - first)
-                for lane in range(lanes):
-                    node[lane] = roots[tree]
-                moved = True
-                while moved:
-                    moved = False
-                    for lane in range(lanes):
-                        at = node[lane]
-                        value = X[row[np.uint32(first + lane)], feature[at]]
-                        node[lane] = child[at] + (value > threshold[at])
-                        moved |= node[lane] != at
-                for lane in range(lanes):
-                    owner, leaf = row[np.uint32(first + lane)], outcome[node[lane]]
-                    votes[owner] += 1
-                    for column in range(values.shape[1]):
-                        result[owner, column] += values[leaf, column]
+            for i in range(block, stop, 8):
+                ra, rb, rc, rd = start(i), start(i + 1), start(i + 2), start(i + 3)
+                re, rf, rg, rh = start(i + 4), start(i + 5), start(i + 6), start(i + 7)
+                a = b = c = d = e = f = g = h = roots[tree]
+                before, total = -1, 0
+                while total != before:  # node numbers only grow, until all are leaves
+                    a, b, c, d = step(ra, a), step(rb, b), step(rc, c), step(rd, d)
+                    e, f, g, h = step(re, e), step(rf, f), step(rg, g), step(rh, h)
+                    before, total = total, np.int64(a + b + c + d + e + f + g + h)
+                for lane, leaf in enumerate((a, b, c, d, e, f, g, h)):
+                    reached[i - block + lane] = leaf
+            for row in range(np.uint64(block), np.uint64(stop)):
+                counts = np.float64(not (skip.shape[1] and skip[row, tree >> 3] >> (tree & 7) & 1))
+                leaf = outcome[reached[row - np.uint64(block)]]
+                votes[row] += counts
+                for column in range(values.shape[1]):
+                    result[row, column] += counts * values[leaf, column]
     for i in range(len(X)):
         for column in range(values.shape[1]):
             result[i, column] /= votes[i]

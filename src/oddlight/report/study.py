@@ -17,7 +17,7 @@ from oddlight.report.study_findings import EVERYONE, TOP, Findings
 
 _FEATURES_DRAWN = 60
 _CURVES_DRAWN = 24
-_DRIVERS_LISTED = 40
+_DRIVERS_LISTED = 15
 _LABELS_PER_FIGURE = 4
 
 
@@ -136,9 +136,9 @@ def _groups(findings: Findings) -> Blocks:
         if (selection := findings.rows_of("selection", group)).height:
             tail = sample.among(findings.tables["drivers"], member)["tail"]
             yield (
-                f"{group}: of {len(tail):,} flagged objects, {tail.sum():,} are tail objects, whose "
-                "most influential feature lies outside the whole sample's central 90%. An "
-                "object's leading tail feature is the most influential one that does."
+                f"{group}: of {len(tail):,} flagged objects, {tail.sum():,} are tail objects: "
+                "their most influential feature lies outside the whole sample's central 90%. "
+                "An object's leading tail feature is the most influential one that does."
             )
             name = _file_name(findings, "leading-tail", group)
             yield _Drawn(name, plots.leading_tail_bars(selection), f"{group}: leading features.")
@@ -161,6 +161,10 @@ def _groups(findings: Findings) -> Blocks:
 def _drivers(findings: Findings) -> Blocks:
     if (drivers := findings.tables.get("drivers")) is None:
         return
+    yield (
+        "An object's driver is the feature that raises its score most. The category belongs to "
+        "that feature and says what to suspect, not what happened: look at the light curve."
+    )
     yield Table(findings.tables["driver_counts"], "Flagged objects by their driver's category.")
     for group, member in findings.focus.items():
         if (own := findings.sample.among(drivers, member)).height:

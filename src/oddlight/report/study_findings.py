@@ -24,7 +24,7 @@ TOP = 15  # the features compared between flagged and normal objects
 
 @dataclass(frozen=True)
 class Sample:
-    """Objects in id order. `members` has a mask over them for each label, and labels may overlap."""
+    """Objects in id order. `members` has a mask over them for each label; labels may overlap."""
 
     ids: pl.Series
     X: np.ndarray  # unscaled, with NaN for a missing value

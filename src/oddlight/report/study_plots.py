@@ -69,7 +69,7 @@ def feature_histograms(
             panel.xaxis.get_major_locator().set_params(numticks=3)
             panel.minorticks_off()
         else:
-            panel.xaxis.set_major_locator(MaxNLocator(2))
+            panel.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
             panel.xaxis.set_major_formatter("{x:.4g}")
         panel.set_yticks([])
         panel.spines["left"].set_visible(False)

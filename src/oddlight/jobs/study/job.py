@@ -134,7 +134,7 @@ def study(
         notes: list[str] = []
         sample, skipped = build_sample(loaded, known, choices, notes)
         _check_groups(groups, list(sample.members))
-        for line in (*notes, f"{len(sample.names)} features: {', '.join(sample.names)}"):
+        for line in (*notes, f"Features ({len(sample.names)}): {', '.join(sample.names)}"):
             log.info(line)
         flags = flag(sample, detector=detector, threshold=threshold, seed=seed)
         findings = Findings(sample, flags, plotted or loaded.curves, notes={"sample": notes})

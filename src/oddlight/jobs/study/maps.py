@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn.manifold import TSNE
 
-from oddlight.parallel import thread_count
+from oddlight.parallel import use_threads
 
 FEWEST_MAPPED = 10
 MOST_MAPPED = 1500
@@ -23,10 +23,11 @@ def mapped_rows(populations: list[np.ndarray], seed: int) -> np.ndarray:
 def tsne(scaled: np.ndarray, seed: int) -> np.ndarray:
     """Two coordinates for each row."""
     has_plane = (np.ptp(scaled, axis=0) > 0).sum() > 1
-    return TSNE(
+    embedding = TSNE(
         perplexity=min(30, (len(scaled) - 1) / 3),
         max_iter=ITERATIONS,
         init="pca" if has_plane else "random",
         random_state=seed,
-        n_jobs=thread_count(),
-    ).fit_transform(scaled)
+    )
+    with use_threads(1):  # threads would change the order of its sums, and so the whole map
+        return embedding.fit_transform(scaled)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any, cast
 
 import numpy as np
@@ -79,39 +80,46 @@ def build_sample(
     is_ours = {"n_points", "period_confidence"} <= set(table.columns)
     columns = _chosen_columns(table.columns[1:], is_ours, choices, notes)
 
+    skipped = loaded.skipped
+
+    def leave_out(unfit: pl.Series, reason: str) -> None:
+        nonlocal table, skipped
+        left_out = table.filter(unfit).select("object_id", reason=pl.lit(reason))
+        table, skipped = table.filter(~unfit), pl.concat([skipped, left_out])
+        require_measured(table.height, skipped.lazy(), "the input")
+        if table.height < MIN_TRAINING_OBJECTS:
+            raise OddlightError(
+                f"a study takes at least {MIN_TRAINING_OBJECTS} usable objects, and the input has "
+                f"{table.height} ({skipped.height} more were skipped)"
+            )
+
+    def is_labelled() -> np.ndarray:
+        return table["object_id"].is_in(labels["object_id"].implode()).to_numpy()
+
+    points = table["n_points"] if is_ours else pl.Series(np.full(table.height, np.inf))
+    too_short = (points < choices.min_points).fill_null(False)
+    leave_out(too_short, f"fewer than {choices.min_points} points")
     X = feature_matrix(table, columns)
-    empty = pl.Series(np.isnan(X).all(axis=1))
-    reason = pl.when(empty).then(pl.lit("has no value for any feature"))
-    if is_ours:
-        few = pl.col("n_points") < choices.min_points
-        reason = reason.when(few).then(pl.lit(f"fewer than {choices.min_points} points"))
-    verdicts = table.select("object_id", reason=reason)
-    kept = verdicts["reason"].is_null()
-    table, X = table.filter(kept), X[kept.to_numpy()]
-    skipped = pl.concat([loaded.skipped, verdicts.drop_nulls()]).sort("object_id")
-    require_measured(table.height, skipped.lazy(), "the input")
-    if table.height < MIN_TRAINING_OBJECTS:
-        raise OddlightError(
-            f"a study takes at least {MIN_TRAINING_OBJECTS} usable objects, and the input has "
-            f"{table.height} ({skipped.height} more were skipped)"
-        )
+    usable = _learnable(X, _training(is_labelled()), columns, notes)
+    empty = np.isnan(X[:, usable]).all(axis=1)
+    leave_out(pl.Series(empty), "has no value for any feature")
 
-    ids = table["object_id"]
-    by_label = labels.group_by("label").agg("object_id").sort("label")
-    members = {label: ids.is_in(own).to_numpy() for label, own in by_label.iter_rows()}
-    labelled = ids.is_in(labels["object_id"].implode()).to_numpy()
-    training = ~labelled
-    if training.sum() < FEWEST_UNLABELLED:
-        who = f"Only {training.sum()} objects are" if training.any() else "No object is"
+    ids, labelled = table["object_id"], is_labelled()
+    training = _training(labelled)
+    if training.all() and labelled.any():
+        who = "No object is" if labelled.all() else f"Only {(~labelled).sum()} objects are"
         notes.append(f"{who} unlabelled, so the detector learns from all of them.")
-        training = np.ones(len(ids), bool)
-
-    usable = _learnable(X, training, columns, notes)
-    features = [choices.described.get(name) or describe(name) for name in columns]
     if strangers := sorted(set(choices.described).difference(table.columns)):
         notes.append(f"Described, but not in the input: {', '.join(strangers)}.")
-    features = [feature for feature, keep in zip(features, usable, strict=True) if keep]
-    return Sample(ids, X[:, usable], features, members, labelled, training), skipped
+    features = [choices.described.get(name) or describe(name) for name in compress(columns, usable)]
+    by_label = labels.group_by("label").agg("object_id").sort("label")
+    members = {label: ids.is_in(own).to_numpy() for label, own in by_label.iter_rows()}
+    sample = Sample(ids, X[~empty][:, usable], features, members, labelled, training)
+    return sample, skipped.sort("object_id")
+
+
+def _training(labelled: np.ndarray) -> np.ndarray:
+    return ~labelled if (~labelled).sum() >= FEWEST_UNLABELLED else np.ones_like(labelled)
 
 
 def _chosen_columns(
@@ -151,7 +159,7 @@ def _learnable(
         (constant, "all the training objects have the same value"),
     ):
         if left_out.any():
-            notes.append(f"Left out, because {cause}: {', '.join(np.array(columns)[left_out])}.")
+            notes.append(f"Left out, because {cause}: {', '.join(compress(columns, left_out))}.")
     if (scarce | constant).all():
         raise OddlightError(f"no feature varies among the training objects. {notes[-1]}")
     return ~(scarce | constant)

@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 from scipy import stats
 
-from oddlight.parallel import thread_count
 from oddlight.report.study_findings import CATEGORIES, TAIL_PERCENTILES, TOP, Flags, Sample
 
 FEWEST_OBJECTS = 50
@@ -24,7 +23,7 @@ def fit_surrogate(X: np.ndarray, target: np.ndarray, *, seed: int = 0) -> Any:
         "seed": seed,
         "deterministic": True,
         "force_col_wise": True,
-        "num_threads": thread_count(),
+        "num_threads": 1,  # its threads spin, and on a busy machine two are far slower than one
         "verbosity": -1,
     }
     return lightgbm.train(settings, lightgbm.Dataset(X, target), num_boost_round=100)
@@ -32,7 +31,7 @@ def fit_surrogate(X: np.ndarray, target: np.ndarray, *, seed: int = 0) -> Any:
 
 def shap_values(surrogate: Any, X: np.ndarray) -> np.ndarray:
     """Exact TreeSHAP: what each feature adds to each row's prediction."""
-    return surrogate.predict(X, pred_contrib=True, num_threads=thread_count())[:, :-1]
+    return surrogate.predict(X, pred_contrib=True, num_threads=1)[:, :-1]
 
 
 def target_of(score: np.ndarray, flags: Flags) -> np.ndarray:
@@ -49,7 +48,7 @@ def fidelity(sample: Sample, flags: Flags, seed: int) -> tuple[pl.DataFrame, np.
     held, seen = np.split(order, [round(HELD_OUT_SHARE * len(order))])
     target = target_of(flags.score, flags)
     surrogate = fit_surrogate(sample.X[seen], target[seen], seed=seed)
-    actual, predicted = target[held], surrogate.predict(sample.X[held], num_threads=thread_count())
+    actual, predicted = target[held], surrogate.predict(sample.X[held], num_threads=1)
     flagged, echoed = flags.flagged[held], predicted > target_of(np.array(flags.cutoff), flags)
     varies = np.ptp(actual) > 0 and np.ptp(predicted) > 0
     measures = {
