@@ -134,7 +134,7 @@ def sudden_step(curve: Curve) -> Fault | None:
         allowed = usual * np.maximum(waits / max(2 * np.median(waits), 4), 1)
         contrast = np.where((abs(steps) > 0.3) & (waits < 20), abs(steps) / allowed, 0)[1:-1]
         at = contrast.argmax() + 1
-        if contrast.max() > 2:
+        if contrast.max() > 1.6:
             jump = steps[at] - np.median(others[at])
             repair[rows] = np.where(time > time[at], -jump, 0)
             largest, when = max((largest, when), (abs(jump), time[at + 1]))
@@ -165,10 +165,10 @@ def blend(curve: Curve) -> Fault | None:
     if intruder.any():
         return Fault(sentence, _removing(intruder))
     zigzags = [
-        np.median(abs(np.diff(mag, 2)) / np.maximum(8 * err[1:-1], 0.8))
+        np.quantile(abs(np.diff(mag, 2)) / np.maximum(8 * err[1:-1], 0.8), 0.65)
         for _, _, mag, err in _bands(curve, 6 if curve.transient else len(curve.time) + 1)
     ]
-    return Fault(sentence) if zigzags and np.mean(zigzags) > 0.8 else None
+    return Fault(sentence) if zigzags and np.mean(zigzags) > 1 else None
 
 
 def gap_at_peak(curve: Curve) -> Fault | None:
