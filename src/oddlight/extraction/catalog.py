@@ -4,6 +4,8 @@ import numpy as np
 import polars as pl
 import polars.selectors as cs
 
+from oddlight.errors import OddlightError
+
 # Catalogue columns, in lower case, that go into features instead of being features.
 _INGREDIENTS = {
     "ra": ("ra", "raj2000", "meanra"),
@@ -22,13 +24,11 @@ def aligned(catalog: pl.DataFrame | None, objects: pl.DataFrame) -> pl.DataFrame
     if catalog is None:
         return pl.DataFrame()
     values = cs.numeric() - cs.by_name("object_id")
-    rows = objects.select("object_id").join(
-        catalog.select(pl.col("object_id").cast(pl.String), values.cast(pl.Float64)),
-        on="object_id",
-        how="left",
-        validate="1:1",
-        maintain_order="left",
-    )
+    catalog = catalog.select(pl.col("object_id").cast(pl.String), values.cast(pl.Float64))
+    rows = objects.select("object_id").join(catalog, "object_id", "left", maintain_order="left")
+    if rows.height > objects.height:
+        repeated = rows["object_id"].filter(rows["object_id"].is_duplicated())[0]
+        raise OddlightError(f"the catalogue has more than one row for {repeated}")
     return rows.select(pl.when(values.is_finite() & (values != _MISSING)).then(values))
 
 

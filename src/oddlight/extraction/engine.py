@@ -8,6 +8,7 @@ import numpy as np
 
 from oddlight.curves import Photometry
 from oddlight.extraction.family import Batch, Family
+from oddlight.extraction.numerics import CONSTANT_RANGE
 from oddlight.extraction.sets import FAMILIES
 from oddlight.parallel import map_slices, thread_count
 from oddlight.progress import task
@@ -53,6 +54,14 @@ def _rows(offsets: np.ndarray, slots: np.ndarray) -> tuple[np.ndarray, np.ndarra
     )
 
 
+def _flatten_constant_bands(mag: np.ndarray, offsets: np.ndarray) -> None:
+    """Make bands that differ by rounding alone exactly constant, so that no family sees a shape."""
+    filled = np.flatnonzero(np.diff(offsets))
+    spread = np.maximum.reduceat(mag, offsets[filled]) - np.minimum.reduceat(mag, offsets[filled])
+    for slot in filled[(spread > 0) & (spread <= CONSTANT_RANGE)]:
+        mag[offsets[slot] : offsets[slot + 1]] = mag[offsets[slot]]
+
+
 def _subset(points: Photometry, objects: np.ndarray) -> Photometry:
     """The points of the objects with these indices."""
     slots = (objects[:, None] * points.n_bands + np.arange(points.n_bands)).ravel()
@@ -63,6 +72,8 @@ def _subset(points: Photometry, objects: np.ndarray) -> Photometry:
         return {name: getattr(points, name)[chosen] for name in names}
 
     measured = taken(("time", "mag", "err", "raw_mag", "raw_err", "sign"), rows)
+    _flatten_constant_bands(measured["mag"], offsets)
+    _flatten_constant_bands(measured["raw_mag"], offsets)
     limiting = taken(("limit_time", "limit_mag"), limits)
     return Photometry(points.n_bands, offsets, limit_offsets=limit_offsets, **measured, **limiting)
 

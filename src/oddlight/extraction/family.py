@@ -12,6 +12,7 @@ from oddlight.curves import Photometry
 Category = Literal["colour", "variability", "modelling", "sampling", "other"]
 Shared = TypeVar("Shared")
 
+ALERCE = "Sánchez-Sáez et al. 2021"
 MIN_POINTS = 6  # an object needs this many detections in one band
 
 

@@ -23,6 +23,7 @@ from oddlight.extraction.numerics import helper
 WIDTH = 8
 RAMP = np.arange(float(WIDTH))
 Lanes = Any  # has no counterpart outside compiled code
+_intrinsic: Any = intrinsic  # its functions lose their first argument, unknown to type checkers
 
 
 class _LanesType(types.Type):
@@ -66,7 +67,7 @@ def _elementwise(function: Any, arity: int, emit: Callable[..., Any]) -> None:
             builder, *(_widened(context, builder, *p, signature.return_type) for p in pairs)
         )
 
-    typers = {1: lambda a: result(a), 2: lambda a, b: result(a, b)}
+    typers: dict[int, Any] = {1: lambda a: result(a), 2: lambda a, b: result(a, b)}
     type_callable(function)(lambda _context: typers[arity])
     lower_builtin(function, *[_LanesType] * arity)(lower)
     if arity == 2:
@@ -133,7 +134,7 @@ def _row(context: Any, builder: Any, array: Any, kind: Any, row: Any) -> Any:
     return builder.gep(builder.bitcast(data, vector.as_pointer()), [row], source_etype=vector)
 
 
-@intrinsic
+@_intrinsic
 def get(_typing: Any, array: Any, row: Any) -> Lanes:
     """`array.flat[8 * row : 8 * row + 8]`."""
 
@@ -143,7 +144,7 @@ def get(_typing: Any, array: Any, row: Any) -> Lanes:
     return (_LanesType(array.dtype)(array, types.intp), emit) if array.layout == "C" else None
 
 
-@intrinsic
+@_intrinsic
 def put(_typing: Any, array: Any, row: Any, value: Any) -> Any:
     """`array.flat[8 * row : 8 * row + 8] = value`, which may be a scalar."""
 
@@ -154,7 +155,7 @@ def put(_typing: Any, array: Any, row: Any, value: Any) -> Any:
     return (types.void(array, types.intp, value), emit) if array.layout == "C" else None
 
 
-@intrinsic
+@_intrinsic
 def repeated(_typing: Any, value: Any) -> Lanes:
     """A float in every lane, at its own precision."""
 
@@ -164,13 +165,13 @@ def repeated(_typing: Any, value: Any) -> Lanes:
     return _LanesType(value)(value), emit
 
 
-@intrinsic
+@_intrinsic
 def lane(_typing: Any, lanes: Any, index: Any) -> Any:
     """The value in one lane."""
     return lanes.dtype(lanes, types.intp), lambda _c, builder, _s, v: builder.extract_element(*v)
 
 
-@intrinsic
+@_intrinsic
 def if_less(_typing: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Lanes:
     """`then` in the lanes where `a < b`, and `otherwise` in the rest."""
 
@@ -182,7 +183,7 @@ def if_less(_typing: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Lanes:
     return a(a, b, then, otherwise), emit
 
 
-@intrinsic
+@_intrinsic
 def any_above(_typing: Any, lanes: Any, limit: Any) -> Any:
     """Whether some lane exceeds `limit`."""
 
@@ -196,7 +197,7 @@ def any_above(_typing: Any, lanes: Any, limit: Any) -> Any:
     return types.boolean(lanes, limit), emit
 
 
-@intrinsic
+@_intrinsic
 def _power_of_two(_typing: Any, whole: Any) -> Lanes:
     def emit(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
         # Adding 2⁵² leaves the biased exponent in the low bits, ready to be shifted into place.

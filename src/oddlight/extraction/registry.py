@@ -95,8 +95,12 @@ def model_columns(columns: Iterable[str], feature_set: str = "default") -> list[
     ours = "period_confidence" in columns or {"n_points", "time_span"} <= set(columns)
     alerces = not ours and (feature_set == "alerce" or "Multiband_period" in columns)
 
+    bands = {found[1] for found in map(_look_up, columns) if found and found[0].name in listed}
+
     def is_input(column: str) -> bool:
         found = _look_up(column)
+        if found and found[1] and found[1] not in bands and "{" not in found[0].name:
+            found = None  # only named like one of ours, as `Mean_flux` is
         if found and found[0].name in listed:
             return True
         if column == "object_id" or column.lower() in _POSITIONS:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oddlight.extraction.family import Batch, Family, Feature
+from oddlight.extraction.family import ALERCE, Batch, Family, Feature
 
 
 def _mean_and_peak(batch: Batch, mag: np.ndarray) -> np.ndarray:
@@ -28,7 +28,7 @@ def _compute(batch: Batch) -> np.ndarray:
 
 
 def _colour(name: str, description: str, group: str) -> Feature:
-    return Feature(name, "mag", description, group, "colour", min_points=1)
+    return Feature(name, "mag", description, group, "colour", ALERCE, min_points=1)
 
 
 FAMILY = Family(

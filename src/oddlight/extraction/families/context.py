@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oddlight.extraction.family import Batch, Family, Feature
+from oddlight.extraction.family import ALERCE, Batch, Family, Feature
 
 # The north galactic pole in ICRS, and the galactic longitude of the celestial pole.
 _POLE_RA, _POLE_DEC, _NODE = np.radians([192.85948, 27.12825, 122.93192])
@@ -23,11 +23,17 @@ FAMILY = Family(
     "Context",
     _compute,
     per_object=(
-        Feature("gal_l", "deg", "galactic longitude", "position", "other", "", 1, _SPHERE),
-        Feature("gal_b", "deg", "galactic latitude", "position", "other", "", 1, _SPHERE),
+        Feature("gal_l", "deg", "galactic longitude", "position", "other", ALERCE, 1, _SPHERE),
+        Feature("gal_b", "deg", "galactic latitude", "position", "other", ALERCE, 1, _SPHERE),
         Feature(
-            "sgscore1", "", "star-galaxy score of the nearest source", "stellarity", "other", "", 1
+            "sgscore1",
+            "",
+            "star-galaxy score of the nearest source",
+            "stellarity",
+            "other",
+            ALERCE,
+            1,
         ),
-        Feature("rb", "", "real-bogus score", "real-bogus", "other", "", 1),
+        Feature("rb", "", "real-bogus score", "real-bogus", "other", ALERCE, 1),
     ),
 )

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from oddlight.extraction.family import Batch, Category, Family, Feature
+from oddlight.extraction.family import ALERCE, Batch, Category, Family, Feature
 from oddlight.extraction.numerics import extremes, ordered, quantile
 from oddlight.parallel import kernel
 
@@ -24,11 +24,16 @@ _COUNTS = slice(1, 3)
 _NO_LIMITS = "Missing for an object that has no limit and did not come from alerts."
 FEATURES = (
     *(
-        Feature(f"{name}_fid", *rest, min_points=1, difference=_NO_LIMITS * name.startswith("n_"))
-        for name, *rest in _ROWS
+        Feature(f"{name}_fid", unit, text, group, category, ALERCE, 1, _NO_LIMITS * (unit == ""))
+        for name, unit, text, group, category in _ROWS
     ),
     Feature(
-        "positive_fraction", "", "share of detections above the reference", "sign", min_points=1
+        "positive_fraction",
+        "",
+        "share of detections above the reference",
+        "sign",
+        citation=ALERCE,
+        min_points=1,
     ),
 )
 

@@ -7,7 +7,7 @@ import numpy as np
 from oddlight.extraction import lanes
 from oddlight.extraction.families.multiband import band_periods
 from oddlight.extraction.families.statistics import KIM_2011, KIM_2014, cumulative_range
-from oddlight.extraction.family import Batch, Family, Feature
+from oddlight.extraction.family import ALERCE, Batch, Family, Feature
 from oddlight.extraction.numerics import argsort, extremes, moments, take, varies
 from oddlight.extraction.periods import fourier
 from oddlight.parallel import kernel
@@ -90,7 +90,7 @@ def _harmonics(
         if used == 0:
             continue
 
-        rest = fourier.series(time[a:b], frequency, solution, used, np.int64(0))
+        rest = fourier.series(time[a:b], frequency, solution, used, 0)
         total = constant = 0.0
         for i in range(b - a):
             rest[i] = mag[a + i] - rest[i]
@@ -138,10 +138,10 @@ PSI = Family("Folded statistics", _compute_psi, per_band=(
 ))
 HARMONICS = Family("Harmonics", _compute_harmonics, per_band=(
     *(Feature(f"Harmonics_mag_{k}", "mag", f"amplitude of harmonic {k}", "harmonic amplitudes",
-              "modelling", "", 2 * k + 2, _LIMITED) for k in _ORDERS),
+              "modelling", ALERCE, 2 * k + 2, _LIMITED) for k in _ORDERS),
     *(Feature(f"Harmonics_phase_{k}", "rad", f"relative phase of harmonic {k}", "harmonic phases",
-              "modelling", "", 2 * k + 2, _LIMITED) for k in _ORDERS[1:]),
+              "modelling", ALERCE, 2 * k + 2, _LIMITED) for k in _ORDERS[1:]),
     Feature("Harmonics_mse", "mag²", "mean squared residual of the harmonic fit", "harmonic fit",
-            "modelling", "", 4, _LIMITED),
+            "modelling", ALERCE, 4, _LIMITED),
 ))
 # fmt: on

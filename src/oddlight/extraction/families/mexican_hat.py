@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from oddlight.extraction.family import Batch, Family, Feature
+from oddlight.extraction.family import ALERCE, Batch, Family, Feature
 from oddlight.extraction.lanes import WIDTH, exp, get, if_less, lane, repeated
 from oddlight.extraction.numerics import helper, varies
 from oddlight.parallel import kernel
@@ -17,7 +17,7 @@ _BINS_PER_WIDTH = 64
 def _filter(days: float) -> tuple[float, float, float]:
     """The narrow Gaussian's width, the window's half-width, and the integral of the filter²."""
     width = 0.225 * days / math.sqrt(2)
-    window = 6 * max(width, 5)
+    window = 6 * max(width, 5.0)
     lag, step = np.linspace(-window, window, 1000, endpoint=False, retstep=True)
     narrow, broad = (np.exp(-0.5 * (lag / sigma) ** 2) for sigma in (width, 2 * width))
     return width, window, float(((narrow / narrow.sum() - broad / broad.sum()) ** 2).sum() / step)
@@ -105,7 +105,7 @@ FAMILY = Family(
     "Mexican-hat power spectrum",
     _compute,
     per_band=tuple(
-        Feature(name, "", description, group, "variability", "Arévalo et al. 2012", _NEIGHBOURS)
+        Feature(name, "", description, group, "variability", ALERCE, _NEIGHBOURS)
         for name, description, group in (
             ("MHPS_low", "variance on a 100-day scale", "slow changes"),
             ("MHPS_high", "variance on a 10-day scale", "fast changes"),

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from oddlight.extraction import lanes
-from oddlight.extraction.family import MIN_POINTS, Batch, Family, Feature
+from oddlight.extraction.family import ALERCE, MIN_POINTS, Batch, Family, Feature
 from oddlight.extraction.lanes import RAMP, WIDTH, Lanes, best_lane, get, lane, put
 from oddlight.extraction.numerics import helper, varies
 from oddlight.extraction.periods import fourier, frequency_limits, grid
@@ -79,7 +79,7 @@ def _summit(
     for i in range(WIDTH):
         power[i] = lane(start, i)
     best, height = math.nan, -1.0
-    for index in highest(power, len(power), np.int64(_PEAKS), np.bool_(True)):
+    for index in highest(power, len(power), _PEAKS, True):
         if power[index] < _CLOSE * _CLOSE * height:
             break
         frequency, value = first + index * step, 0.0
@@ -99,7 +99,7 @@ def _summit(
 def _dominance(power: np.ndarray, scale: float) -> float:
     """One minus the normalised entropy of the hundred highest values of the statistic."""
     total = information = 0.0
-    for index in highest(power, len(power), np.int64(_ENTROPY_VALUES), np.bool_(False)):
+    for index in highest(power, len(power), _ENTROPY_VALUES, False):
         share = min(max(np.float64(power[index]), 0.0), 1 - 1e-6)
         theta = scale * share / (1 - share) + 0.01
         total += theta
@@ -185,24 +185,24 @@ def band_periods(batch: Batch) -> np.ndarray:
     return batch.shared(_compute)[:, len(batch.bands)].repeat(len(batch.bands))
 
 
-SOURCE = "Mondrik et al. 2015"
 GRID = "In double precision, on a grid of four steps to a peak at any baseline."
 # fmt: off
 FAMILY = Family(
     "Multiband period",
     _compute,
     per_band=(
-        Feature("delta_period", "days", "gap between the joint period and the one", "band periods",
-                "sampling", difference=GRID),
+        Feature("delta_period", "days", "gap between the joint period and the period",
+                "band periods", "sampling", ALERCE, difference=GRID),
     ),
     per_object=(
         Feature("Multiband_period", "days", "period of the highest peak", "period", "sampling",
-                SOURCE, difference=GRID),
+                ALERCE, difference=GRID),
         Feature("PPE", "", "dominance of the highest periodogram peak", "periodicity", "sampling",
-                difference=GRID, spellings=("Period_fit",)),
+                ALERCE, difference=GRID, spellings=("Period_fit",)),
         *(
             Feature(f"Power_rate_{rate}", "", f"relative power at {rate} times the period",
-                    "power rates", "sampling", difference="At the exact multiple of the period.")
+                    "power rates", "sampling", ALERCE,
+                    difference="At the exact multiple of the period.")
             for rate in _RATES
         ),
     ),

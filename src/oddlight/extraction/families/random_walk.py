@@ -69,10 +69,11 @@ def _iar(
             continue
         variance = moments(mag[a:b])[1] * (b - a) / (b - a - 1)
         curve = _scaled(time[a:b], mag[a:b], err[a:b], variance)
-        spacing = 0.9
-        slow, rate = _best_rate(curve, 0.0, _IAR_FASTEST - 15 * spacing, spacing, _IAR_FASTEST)
-        fast, other = _best_rate(curve, 0.0, _IAR_FASTEST - 7 * spacing, spacing, _IAR_FASTEST)
-        rate = other if fast >= slow else rate
+        best, rate, spacing = -math.inf, 0.0, (_IAR_FASTEST - _SLOWEST) / 31
+        for start in range(0, 32, 8):
+            value, other = _best_rate(curve, 0.0, _SLOWEST + start * spacing, spacing, _IAR_FASTEST)
+            if value > best:
+                best, rate = value, other
         for _ in range(5):
             spacing /= 4.5
             rate = _best_rate(curve, 0.0, rate - 3.5 * spacing, spacing, _IAR_FASTEST)[1]
@@ -107,8 +108,8 @@ def _drw(
         curve = _scaled(time[a:b], mag[a:b], err[a:b], variance)
         # The likelihood can have several maxima, so Newton's method starts from a coarse grid.
         best, u, v = -math.inf, 0.0, 0.0
-        for start in range(4):
-            level, first = (0.0 if start < 2 else -2.0), (0.5 if start % 2 else -7.5)
+        for start in range(6):
+            level, first = -1.2 * (start // 2), (0.5 if start % 2 else -7.5)
             value, rate = _best_rate(curve, level, first, 1.0, _FASTEST)
             if value > best + 1e-6:
                 best, u, v = value, level, rate

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from oddlight.extraction.family import MIN_POINTS, Batch, Family, Feature
+from oddlight.extraction.family import ALERCE, MIN_POINTS, Batch, Family, Feature
 from oddlight.extraction.numerics import (
     dot,
     helper,
@@ -27,20 +27,21 @@ FEATURES = (
     Feature("Meanvariance", "", "scatter over mean magnitude", "amplitude", citation=NUN),
     Feature("Q31", "mag", "interquartile range", "amplitude", citation=KIM_2014),
     Feature("MedianAbsDev", "mag", "median absolute deviation", "amplitude", citation=RICHARDS),
-    Feature("PercentAmplitude", "", "largest departure from the median, as a share of it",
+    Feature("PercentAmplitude", "", "largest relative departure from the median",
             "amplitude", citation=RICHARDS),
     Feature("ExcessVar", "", "variance beyond the errors", "amplitude",
             citation="Allevato et al. 2013"),
     Feature("Pvar", "", "probability of real variability", "significance",
             citation="McLaughlin et al. 1996"),
-    Feature("Gskew", "mag", "excess of the faint tail over the bright one", "asymmetry"),
+    Feature("Gskew", "mag", "excess of the faint tail over the bright one", "asymmetry",
+            citation=ALERCE),
     Feature("LinearTrend", "mag/day", "overall rate of fading", "trend", citation=RICHARDS),
     Feature("MaxSlope", "mag/day", "fastest change between two points", "fast changes",
             citation=RICHARDS),
     Feature("PairSlopeTrend", "", "excess of fading steps in the last 30 points", "trend",
             citation=RICHARDS),
     Feature("Skew", "", "skewness of the magnitudes", "asymmetry", citation=KIM_2011),
-    Feature("SmallKurtosis", "", "kurtosis of the magnitudes", "tails", citation=RICHARDS),
+    Feature("SmallKurtosis", "", "kurtosis of the magnitudes", "tails", citation=ALERCE),
     Feature("StetsonK", "", "Stetson's robust kurtosis", "tails", citation=KIM_2011),
     Feature("Beyond1Std", "", "share of points beyond one standard deviation", "tails",
             citation=RICHARDS),
@@ -48,7 +49,7 @@ FEATURES = (
     Feature("AndersonDarling", "", "departure from a normal distribution", "tails", citation=NUN),
     Feature("Con", "", "share of three-point runs beyond two standard deviations", "excursions",
             citation=KIM_2011),
-    Feature("Eta_e", "1/day²", "point-to-point change relative to the variance", "fast changes",
+    Feature("Eta_e", "", "point-to-point change relative to the variance", "fast changes",
             citation=KIM_2014),
     Feature("Rcs", "", "range of the cumulative deviation", "smoothness", citation=KIM_2011),
     Feature("Autocor_length", "points", "autocorrelation length", "smoothness", "sampling",

@@ -26,15 +26,16 @@ _UPPER = np.array([3, 50, 100, 1, math.log(100), math.log(100)])
 _STARTS = np.array([
     [1.2, 1.5, 1.5, 2.5, 1.2, 1.2, 2.0, 1.5],
     [-5,  -8,  -10, -3,  -12, -15, -30, -3],  # days after the peak
-    [15,  25,  50,  3,   95,  70,  45,  8],
-    [0.2, 0.6, 0.6, 0.3, 0.5, 0.1, 0.6, 0.6],
+    [15,  20,  50,  3,   95,  70,  45,  8],
+    [0.5, 0.4, 0.6, 0.3, 0.5, 0.1, 0.6, 0.6],
     np.log([3,  3,  4,  5,  2,  10, 6,  1.5]),
-    np.log([20, 25, 40, 15, 15, 50, 30, 80]),
+    np.log([40, 22, 40, 15, 15, 50, 30, 80]),
 ])
 # fmt: on
-# The normal equations are a matrix for `lanes.factorise`, with the cost in its last corner.
-_SIDE = _SIZE + 1
-_COST = _SIDE * _SIDE - 1
+# The normal equations are a matrix for `lanes.factorise`, whose diagonal ends with the cost.
+_SIDE = 8
+_COST = _SIZE * _SIDE + _SIZE
+_CHUNK = 48  # points whose slopes fit in the processor's first cache
 
 
 def model_flux(days: np.ndarray, parameters: np.ndarray) -> np.ndarray:
@@ -47,8 +48,8 @@ def model_flux(days: np.ndarray, parameters: np.ndarray) -> np.ndarray:
 
 
 @helper()
-def _linearise(curve: np.ndarray, point: np.ndarray, slopes: np.ndarray, out: np.ndarray) -> None:
-    """The products of the weighted Jacobian's columns and the residual, at each lane's point."""
+def _add_points(curve: np.ndarray, point: np.ndarray, slopes: np.ndarray, out: np.ndarray) -> None:
+    """Add the products of the weighted Jacobian's columns and the residual to `out`."""
     amplitude, t0, gamma, beta = get(point, 0), get(point, 1), get(point, 2), get(point, 3)
     rise_rate, fall_rate, per_day = exp(-get(point, 4)), exp(-get(point, 5)), 1 / gamma
     n = len(curve)
@@ -74,18 +75,28 @@ def _linearise(curve: np.ndarray, point: np.ndarray, slopes: np.ndarray, out: np
         put(slopes, _SIDE * i + 4, -by_rise * since)
         put(slopes, _SIDE * i + 5, scale * decline * late * fall_rate)
         put(slopes, _SIDE * i + 6, curve[i, 1] - model)
-    for j in range(_SIDE):
+    for j in range(_SIZE + 1):
         for k in range(0, j + 1, 4):
             # Four products at a time keep the multipliers busy; those past the diagonal are unused.
-            p0 = p1 = p2 = p3 = lanes.repeated(0.0)
+            to = _SIDE * j + k
+            p0, p1, p2, p3 = get(out, to), get(out, to + 1), get(out, to + 2), get(out, to + 3)
             for i in range(n):
                 left, at = get(slopes, _SIDE * i + j), _SIDE * i + k
                 p0, p1 = p0 + left * get(slopes, at), p1 + left * get(slopes, at + 1)
                 p2, p3 = p2 + left * get(slopes, at + 2), p3 + left * get(slopes, at + 3)
-            put(out, _SIDE * j + k, p0)
-            put(out, _SIDE * j + k + 1, p1)
-            put(out, _SIDE * j + k + 2, p2)
-            put(out, _SIDE * j + k + 3, p3)
+            put(out, to, p0)
+            put(out, to + 1, p1)
+            put(out, to + 2, p2)
+            put(out, to + 3, p3)
+
+
+@helper()
+def _linearise(curve: np.ndarray, point: np.ndarray, slopes: np.ndarray, out: np.ndarray) -> None:
+    """The normal equations at each lane's point."""
+    for row in range(_COST + 2):
+        put(out, row, 0.0)
+    for start in range(0, len(curve), _CHUNK):
+        _add_points(curve[start : start + _CHUNK], point, slopes, out)
 
 
 @helper()
@@ -103,8 +114,8 @@ def _propose(
         floor = get(normal, _COST) * (0.1 / ((_UPPER[j] - _LOWER[j]) * (_UPPER[j] - _LOWER[j])))
         damped = diagonal + damping * (diagonal + floor)
         put(work, j * _SIDE + j, if_less(room, 1e-12, 1e60, damped))
-    lanes.factorise(work, np.int64(_SIZE))
-    lanes.substitute(work, np.int64(_SIZE), np.int64(_SIZE), trial)
+    lanes.factorise(work, _SIZE)
+    lanes.substitute(work, _SIZE, _SIZE, trial)
     promise = lanes.repeated(0.0)
     for j in range(_SIZE):
         promise += get(trial, j) * get(normal, _SIZE * _SIDE + j)
@@ -120,19 +131,22 @@ def _propose(
 def _fit(curve: np.ndarray, peak_day: float, out: np.ndarray) -> None:
     """Put the best variables, then the cost, in `out`."""
     point, trial = np.empty((_SIZE, WIDTH)), np.empty((_SIZE, WIDTH))
-    shape = (_SIDE + 1, _SIDE, WIDTH)
-    normal, tried, work = np.zeros(shape), np.zeros(shape), np.zeros(shape)
-    slopes = np.zeros((_SIDE * len(curve) + 1, WIDTH))
+    shape = (_SIZE + 1, _SIDE, WIDTH)
+    normal, tried, work = np.empty(shape), np.empty(shape), np.empty(shape)
+    slopes = np.zeros((_SIDE * min(len(curve), _CHUNK), WIDTH))
     for j in range(_SIZE):
         start = get(_STARTS, j) + (peak_day if j == 1 else 0.0)
         put(point, j, lanes.minimum(lanes.maximum(start, _LOWER[j]), _UPPER[j]))
+    # The first lane starts where ALeRCE does.
+    point[1, 0], point[2, 0] = -5.0, min(max(curve[-1, 0], 1.0), 100.0)
+    point[4, 0] = math.log(min(max(peak_day / 2, 1.0), 100.0))
     _linearise(curve, point, slopes, normal)
     damping = lanes.repeated(0.1)
     for step in range(_MAX_STEPS):
         promise, cost = _propose(normal, point, damping, work, trial), get(normal, _COST)
         # Go on while some start could still beat the best, at its present pace.
         best = lane(cost, best_lane(-cost))
-        hope = if_less(_TOLERANCE * (cost + 1e-3), promise, best - cost + 30 * promise, -1.0)
+        hope = if_less(_TOLERANCE * (cost + 1e-3), promise, best - cost + 100 * promise, -1.0)
         if step > 4 and not lanes.any_above(hope, 0.0):
             break
         _linearise(curve, trial, slopes, tried)

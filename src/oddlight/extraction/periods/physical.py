@@ -231,4 +231,4 @@ def pooled_spectrum(
     points: Photometry, lowest: float, fastest: float
 ) -> tuple[np.ndarray, float, float, np.ndarray]:
     """What `physical_periods` takes the first object's peaks from."""
-    return spectrum(pool(points, np.int64(0)), lowest, fastest)
+    return spectrum(pool(points, 0), lowest, fastest)

@@ -147,5 +147,5 @@ def spectrum(
             if any_above(get(power, row), _EXPLAINED):
                 return power[:done], lowest, step, time
         rest = power[done:]
-        scan(time, weight, weighted, lowest + done * step, step, size - done, np.int64(0), rest)
+        scan(time, weight, weighted, lowest + done * step, step, size - done, 0, rest)
     return power[:size], lowest, step, time

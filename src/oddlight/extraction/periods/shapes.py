@@ -28,12 +28,13 @@ KINDS = np.array([
     (1, 0.08,  2.5,   0.55,  -0.03, 0.17,  0.22, 0.14, 0.0),  # Cepheid
     (1, 0.02,  15.0,  0.30,  0.08,  0.15,  0.14, 0.14, 0.0),  # long Cepheid
     (1, 0.12,  250.0, 0.28,  0.04,  0.14,  0.05, 0.13, 0.0),  # long-period variable
-    (1, 0.03,  3.0,   0.70,  0.00,  0.10,  0.00, 0.10, 0.0),  # spotted star
+    (1, 0.05,  4.0,   0.55,  0.08,  0.16,  0.00, 0.10, 0.0),  # spotted star
     (1, 0.03,  0.5,   1.2,   0.00,  0.03,  0.00, 0.03, 0.0),  # any sinusoid
     (2, 0.01,  1.0,   1.0,   0.20,  0.30,  0.00, 0.10, 0.0),  # any binary
     (1, 0.04,  1.0,   1.5,   0.00,  0.40,  0.00, 0.40, 0.0),  # anything
 ])
 # fmt: on
+_FASTEST_CONTACT = 2 / 0.21  # waves a day: contact binaries all but end at a period of 0.22 days
 
 
 @helper()
@@ -48,6 +49,8 @@ def plausibility(
     amplitude, sharpness, asymmetry = shape
     single = double = 1e-300
     for i in range(len(kinds)):
+        if kinds[i, 8] and frequency > _FASTEST_CONTACT:
+            continue
         period = math.log10(frequency * kinds[i, 2]) / kinds[i, 3]
         sharp = sharpness - kinds[i, 4] - kinds[i, 8] * min(amplitude, 0.35)
         sharp_variance = kinds[i, 5] * kinds[i, 5] + noise
