@@ -2,12 +2,15 @@
 
 python -m benchmarks.learning [SEEDS]
 
-None of the rare classes here was used to choose the learner's settings.
+The learner's settings were chosen with other seeds, other Catalina classes, and the half of
+rare.csv whose ids have an even CRC-32. The other half has rows of its own.
 """
 
 import sys
 import tempfile
-from collections import Counter
+import zlib
+from collections import defaultdict
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -41,7 +44,7 @@ def split(folder, rare_class, seed):
     return labels.filter(~is_rare), labels.filter(is_rare).head(KEPT_OF_A_CLASS)
 
 
-def make_run(folder, curves, table, recipe, normal, rare, *, labelled, seed):
+def make_run(folder, curves, table, recipe, normal, rare, labelled, seed):
     """With labels, two thirds of the normal objects train and the rest are searched."""
     n_training = 2 * normal.height // 3 if labelled else 0
     ids = pl.concat([normal["object_id"][n_training:], rare["object_id"]])
@@ -58,7 +61,7 @@ def make_run(folder, curves, table, recipe, normal, rare, *, labelled, seed):
 
 
 def pine_forest(matrix, is_rare, seed):
-    """How many rare objects coniferest's own session finds, with PineForest's defaults."""
+    """The rare rows that coniferest's own session finds, with PineForest's defaults."""
     session = Session(
         matrix,
         np.arange(len(matrix)),
@@ -66,56 +69,64 @@ def pine_forest(matrix, is_rare, seed):
         on_decision_callbacks=lambda _row, _x, s: len(s.known_labels) < VERDICTS or s.terminate(),
         model=PineForest(random_seed=seed, n_jobs=1),
     )
-    return len(session.run().known_anomalies)
+    return session.run().known_anomalies
 
 
-def measure(run, rare, seed):
-    kind = dict(rare.select("object_id", "label").rows())
+def search(run, rare, seed):
+    """The objects that each method has shown, or found, after its verdicts."""
     table = run.features()
-    is_rare = table["object_id"].is_in(list(kind)).to_numpy()
+    ids, is_rare = table["object_id"], table["object_id"].is_in(list(rare)).to_numpy()
     verdicts = oddlight.review(run).loop(
-        lambda name: "outlier" if name in kind else "nothing special", limit=VERDICTS
+        lambda name: "outlier" if name in rare else "nothing special", limit=VERDICTS
     )
-    found = set(verdicts.filter(verdict="outlier")["object_id"])
-    fixed = set(run.scores["object_id"][:VERDICTS]) & set(kind)
     raw = feature_matrix(table, run.model.columns)
     filled = np.where(np.isnan(raw), np.nan_to_num(np.nanmedian(raw, axis=0)), raw)
     return {
-        "objects": table.height,
-        "rare": is_rare.sum(),
-        "fixed": len(fixed),
-        "learned": len(found),
-        "Pine, scaled": pine_forest(run.model.embed(table), is_rare, seed),
-        "Pine, raw": pine_forest(filled, is_rare, seed),
-        "share of missed": len(found - fixed) / max(is_rare.sum() - len(fixed), 1),
-    }, Counter(kind[name] for name in found)
+        "fixed": set(run.scores["object_id"][:VERDICTS]),
+        "learned": set(verdicts["object_id"]),
+        "Pine, scaled": set(ids[pine_forest(run.model.embed(table), is_rare, seed)]),
+        "Pine, raw": set(ids[pine_forest(filled, is_rare, seed)]),
+    }
+
+
+def counted_groups(rare_class, rare):
+    groups = {rare_class: set(rare["object_id"])}
+    if rare_class == "rare.csv":
+        groups["the half not tuned on"] = {
+            i for i in rare["object_id"] if zlib.crc32(i.encode()) % 2
+        }
+        groups |= {kind: set(rare.filter(label=kind)["object_id"]) for kind in ("TDE", "rare-SN")}
+    return groups
+
+
+def tally(shown, wanted):
+    missed = wanted - shown["fixed"]
+    counts = {method: len(ids & wanted) for method, ids in shown.items()}
+    recovered = len(missed & shown["learned"]) / max(len(missed), 1)
+    return {"rare": len(wanted), **counts, "share of missed": recovered}
 
 
 def main(n_seeds=5):
-    rows = []
+    results = defaultdict(list)
     for name, file, rare_class in SEARCHES:
         curves = oddlight.read(data_folder() / name / file)
         recipe = Recipe.for_curves(curves, feature_set="default")
         table = recipe.extract(curves).table
-        for labelled in (True, False):
-            results, kinds = [], Counter()
-            for seed in range(n_seeds):
-                normal, rare = split(data_folder() / name, rare_class, seed)
-                with tempfile.TemporaryDirectory() as folder:
-                    run = make_run(
-                        folder, curves, table, recipe, normal, rare, labelled=labelled, seed=seed
-                    )
-                    result, found = measure(run, rare, seed)
-                results.append(result)
-                kinds += found
-            each = pl.DataFrame(results)
-            row = {"search": f"{name}, {rare_class}", "labels": labelled} | each.mean().to_dicts()[
-                0
-            ]
-            row["learned, range"] = f"{each['learned'].min()} to {each['learned'].max()}"
-            row["ratio"] = row["learned"] / max(row["Pine, scaled"], row["Pine, raw"], 1 / n_seeds)
-            rows.append(row)
-            print(row["search"], labelled, {k: n / n_seeds for k, n in kinds.items()}, flush=True)
+        for labelled, seed in product((True, False), range(n_seeds)):
+            normal, rare = split(data_folder() / name, rare_class, seed)
+            with tempfile.TemporaryDirectory() as folder:
+                run = make_run(folder, curves, table, recipe, normal, rare, labelled, seed)
+                shown = search(run, set(rare["object_id"]), seed)
+            for group, wanted in counted_groups(rare_class, rare).items():
+                counts = {"objects": run.scores.height} | tally(shown, wanted)
+                results[f"{name}, {group}", labelled].append(counts)
+    rows = []
+    for (title, labelled), seeds in results.items():
+        each = pl.DataFrame(seeds)
+        row = {"search": title, "labels": labelled} | each.mean().to_dicts()[0]
+        best_peer = max(row["Pine, scaled"], row["Pine, raw"])
+        row["learned, range"] = f"{each['learned'].min()} to {each['learned'].max()}"
+        rows.append(row | {"ratio": row["learned"] / best_peer if best_peer else None})
     print_table(rows, digits=2)
 
 

@@ -9,6 +9,7 @@ from oddlight.errors import OddlightError
 from oddlight.explain import Assessment
 from oddlight.runs import Cuts, RunWriter, open_run
 from oddlight.runs.candidates import choose_candidates
+from oddlight.runs.store import Store
 from tests.sample_run import FORMULA, OUT_OF_SCOPE, SET_APART, ingredients, write_parts
 
 pytest_plugins = ["tests.sample_run"]
@@ -149,3 +150,17 @@ def test_a_damaged_part_is_named(run):
     run.store.path("features", "1").write_bytes(b"not Parquet")
     with pytest.raises(OddlightError, match="damaged"):
         run.features()
+
+
+def test_parts_merged_away_during_a_read_lose_nothing(tmp_path, monkeypatch):
+    writer = write_parts(RunWriter(tmp_path), parts=3)
+    run, owners = writer.publish({}), Store.owners
+
+    def owners_then_merge(store):
+        found = owners(store)
+        if writer.has_part("2"):
+            write_parts(writer, parts=1).remove_parts(["1", "2"])
+        return found
+
+    monkeypatch.setattr(Store, "owners", owners_then_merge)
+    assert run.features().height == 300

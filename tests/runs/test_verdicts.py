@@ -56,6 +56,8 @@ def test_bad_verdicts_and_newer_logs_are_refused(log):
         log.add("a", "bogus", note="x" * 10_001)
     with pytest.raises(OddlightError, match="not a verdict"):
         log.merge(pl.DataFrame({"object_id": ["a", "b"], "verdict": ["bogus", "maybe"]}))
+    with pytest.raises(OddlightError, match="as CSV"):
+        log.export(log.path)
     assert len(log) == 0
     log.path.write_text('{"format_version": 2, "id": "1"}\n')
     with pytest.raises(OddlightError, match="newer"):

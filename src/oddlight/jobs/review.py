@@ -149,7 +149,11 @@ def review(
 
     Examples
     --------
-    >>> session = review("run")  # doctest: +SKIP
-    >>> session.judge(session.next(), "outlier", note="double peak")  # doctest: +SKIP
+    >>> import oddlight
+    >>> from oddlight.simulate import simulate
+    >>> session = review(oddlight.find(simulate(60).curves, report=False), who="ana")
+    >>> session.judge(session.next(), "outlier", note="double peak")
+    >>> session.verdicts["verdict", "note", "who"].rows()
+    [('outlier', 'double peak', 'ana')]
     """
     return Review(open_run(run), who=who, where=where)

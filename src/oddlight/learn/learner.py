@@ -1,7 +1,7 @@
-"""Re-ranking from verdicts, by Gaussian-process regression on top of the fixed score.
+"""Re-ranking from verdicts, by Gaussian-process regression on top of the fixed ranking.
 
-The fixed score is the prior mean of an object's interest. Each verdict corrects it for the objects
-nearby, with a wide kernel that learns directions and a narrow one that finds near twins.
+The fixed ranking gives the prior mean of an object's interest. Each verdict corrects it for the
+objects nearby, with a wide kernel that learns directions and a narrow one that finds near twins.
 """
 
 from dataclasses import dataclass
@@ -10,19 +10,21 @@ import numpy as np
 
 from oddlight.learn.similarity import Space
 
-_PRIOR_SLOPE = 0.05  # interest, from 0 to 1, per unit of score
-_SCORE_CAP = 3.0  # beyond this a score says little more, and could outweigh any verdict
+_TOP_INTEREST = 0.85  # expected of the first in the fixed ranking; an outlier's is 1
 _WIDTH = 3.0  # of the wide kernel, in units of the population's total variance
-_SCORE_WEIGHT = 0.25  # of a squared difference in score, in the same units
+_RANK_WEIGHT = 2.0  # of a squared difference in strangeness, in the same units
+# Strange objects in strange company come first, because one such find leads to more.
+_COMPANIONS, _COMPANY_WEIGHT = 8, 0.9
 _NARROW_WEIGHT = 0.5
 _NOISE = 0.3
 # Nearly all objects are dull, so a sample of the unjudged serves as faint "nothing special" votes.
 _BACKGROUND, _BACKGROUND_NOISE = 200, 3.0
-_OUTLIERS_PER_DETOUR = 4
+_DETOUR_EVERY = 7
 
 # These bound the work of one lesson, whatever the size of the run and of the review.
 _MAX_OUTLIERS, _MAX_OTHERS = 200, 500
 _SHORTLIST_BY_SCORE, _SHORTLIST_PER_OUTLIER = 20_000, 200
+_WITH_COMPANY = 5_000
 _CHUNK = 1_024
 
 
@@ -32,19 +34,19 @@ class Lesson:
 
     promise: np.ndarray
     novelty: np.ndarray
-    detour_is_due: bool
+    verdicts: int
 
     def order(self, rows: np.ndarray) -> np.ndarray:
         """The positions in `rows`, best first.
 
-        So that one rich family cannot fill the review, a strange object unlike any judged so far
-        comes after every few promising ones.
+        So that one rich family cannot fill the review, nor a lone oddity be passed over, every
+        few places go to the strangest object that is unlike all those judged.
         """
         places = np.arange(len(rows), dtype=float)
         turn, detour = np.empty(len(rows)), np.empty(len(rows))
         turn[np.argsort(-self.promise[rows], kind="stable")] = places
-        places += not self.detour_is_due
-        detour[np.argsort(-self.novelty[rows], kind="stable")] = _OUTLIERS_PER_DETOUR * places - 0.5
+        step, first = _DETOUR_EVERY - 1, -(self.verdicts + 1) % _DETOUR_EVERY
+        detour[np.argsort(-self.novelty[rows], kind="stable")] = first + step * places - 0.5
         return np.argsort(np.minimum(turn, detour), kind="stable")
 
 
@@ -53,10 +55,14 @@ class Learner:
 
     def __init__(self, space: Space, scores: np.ndarray) -> None:
         self._space = space
-        self._strangeness = np.minimum(scores, _SCORE_CAP).astype(np.float32)
-        self._prior = _PRIOR_SLOPE * self._strangeness + 1e-6 * scores  # no ties at the cap
         by_score = np.argsort(-scores, kind="stable")
         self._leaders = by_score[:_SHORTLIST_BY_SCORE]
+        # From 1 down to 0 with the logarithm of rank, whatever the detector and the size of the run
+        rarity = np.log((len(space) + 3) / (np.arange(len(space)) + 3))
+        self._strangeness = np.empty(len(space), np.float32)
+        self._strangeness[by_score] = rarity / rarity.max(initial=1e-9)
+        in_company = self._strangeness + _COMPANY_WEIGHT * (self._company() - self._strangeness)
+        self._priors = _TOP_INTEREST * np.stack([in_company, self._strangeness])
         size = min(_BACKGROUND, len(space) // 5)
         self._background = by_score[
             ((np.arange(size) + 0.5) * len(space) / max(size, 1)).astype(int)
@@ -64,9 +70,8 @@ class Learner:
         self._near: dict[int, np.ndarray] = {}
 
     def learn(self, rows: np.ndarray, interest: np.ndarray) -> Lesson:
-        """Learn from judged `rows`, oldest first. `interest` is 1 for an outlier, 0 for the dull."""
+        """Learn from judged `rows`, oldest first. `interest` is 1 for an outlier, 0 if dull."""
         is_outlier = interest == 1
-        detour_is_due = bool(is_outlier[-1] and is_outlier.sum() % _OUTLIERS_PER_DETOUR == 0)
         outliers = np.flatnonzero(is_outlier)[-_MAX_OUTLIERS:]
         used = np.concatenate([outliers, np.flatnonzero(~is_outlier)[-_MAX_OTHERS:]])
         background = np.setdiff1d(self._background, rows)
@@ -75,19 +80,31 @@ class Learner:
         targets = np.zeros((len(centres), 2))  # the second column takes every verdict for dull
         targets[: len(used), 0] = interest[used]
         weights = np.linalg.solve(
-            self._likeness(centres, centres) + np.diag(noise), targets - self._prior[centres, None]
+            self._likeness(centres, centres) + np.diag(noise), targets - self._priors[:, centres].T
         ).astype(np.float32)
 
         shortlist = self._shortlist(rows[outliers])
-        expected = np.tile(self._prior, (2, 1))
+        expected = self._priors.astype(float)
         for start in range(0, len(shortlist), _CHUNK):
             chunk = shortlist[start : start + _CHUNK]
             expected[:, chunk] += 10 + weights.T @ self._likeness(centres, chunk)  # before the rest
-        return Lesson(expected[0], expected[1], detour_is_due)
+        return Lesson(expected[0], expected[1], len(rows))
+
+    def _company(self) -> np.ndarray:
+        """The mean strangeness of each leading object's neighbours; a low guess for the rest."""
+        leading = self._leaders[:_WITH_COMPANY]
+        if len(leading) <= _COMPANIONS:
+            return self._strangeness
+        leaders = Space(self._space.points[self._leaders])
+        neighbours, _ = leaders.nearest(np.arange(len(leading)), _COMPANIONS)
+        known = self._strangeness[self._leaders[neighbours]].mean(axis=1)
+        company = np.minimum(self._strangeness, np.quantile(known, 0.25))
+        company[leading] = known
+        return company
 
     def _likeness(self, rows: np.ndarray, to: np.ndarray) -> np.ndarray:
         distances = self._space.squared_distances(rows, to) / self._space.variance
-        distances += _SCORE_WEIGHT * (self._strangeness[rows, None] - self._strangeness[to]) ** 2
+        distances += _RANK_WEIGHT * (self._strangeness[rows, None] - self._strangeness[to]) ** 2
         # The cap keeps the exponentials out of the slow, subnormal range.
         exponent = np.maximum(distances / -_WIDTH, -20)
         return np.exp(exponent) + _NARROW_WEIGHT * np.exp(np.maximum(16 * exponent, -20))

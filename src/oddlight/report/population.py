@@ -37,15 +37,19 @@ class Population:
     def __init__(self, run: Run, scores: pl.DataFrame | None = None) -> None:
         self.scores = run.scores if scores is None else scores
         self._index = self.scores.select("object_id").with_row_index("row").sort("object_id")
-        matrix = np.zeros((self.scores.height, len(run.model.columns)), np.float32)
-        for batch in run.feature_batches(self.scores["object_id"]):
-            for piece in batch.iter_slices(_ROWS_AT_ONCE):
-                matrix[self.rows_of(piece["object_id"])] = run.model.embed(piece)
+        matrix = run.store.steadily(lambda: self._embed(run))
         # A feature that tells no known classes apart still counts a little: it may mark a new one.
         matrix *= np.sqrt(run.model.feature_weights + _LEAST_WEIGHT).astype(np.float32)
         self.space = Space(matrix)
         ordinary = self.scores.select(CLEAN & (pl.col("p_value") > _ORDINARY_P)).to_series()
         self._ordinary = ordinary.to_numpy()
+
+    def _embed(self, run: Run) -> np.ndarray:
+        matrix = np.zeros((self.scores.height, len(run.model.columns)), np.float32)
+        for batch in run.feature_batches(self.scores["object_id"]):
+            for piece in batch.iter_slices(_ROWS_AT_ONCE):
+                matrix[self.rows_of(piece["object_id"])] = run.model.embed(piece)
+        return matrix
 
     def rows_of(self, ids: Sequence[str] | pl.Series) -> np.ndarray:
         """The rows of objects that are known to be here."""

@@ -77,11 +77,12 @@ class Run:
         if not (parsed := Cuts.parse(cuts)) or self.scores.is_empty():
             return self.scores
         condition = parsed.condition(self.store.feature_columns())
-        return self.scores.filter(among(self.store.passing(condition, self._scored_owners())))
+        passing = self.store.steadily(lambda: self.store.passing(condition, self._scored_owners()))
+        return self.scores.filter(among(passing))
 
     def features(self, ids: Iterable[str] | None = None) -> pl.DataFrame:
         """The features of the given objects, or of all, sorted by `object_id`."""
-        return self.store.gather("features", self._owners_of(ids))
+        return self._gather(["features"], ids)[0]
 
     def feature_batches(self, ids: Iterable[str] | None = None) -> Iterator[pl.DataFrame]:
         """The same features one part at a time, for runs that are larger than memory."""
@@ -90,11 +91,14 @@ class Run:
 
     def curves(self, ids: Iterable[str] | None = None) -> LightCurves | None:
         """The curves of the given objects, or of all. None when the input was a feature table."""
-        owners = self._owners_of(ids)
-        objects = self.store.gather("objects", owners)
-        if objects.is_empty():
-            return None
-        return LightCurves(self.store.gather("points", owners), objects)
+        points, objects = self._gather(["points", "objects"], ids)
+        return None if objects.is_empty() else LightCurves(points, objects)
+
+    def _gather(self, tables: list[str], ids: Iterable[str] | None) -> list[pl.DataFrame]:
+        wanted = list(ids) if isinstance(ids, Iterator) else ids  # it may be needed twice
+        return self.store.steadily(
+            lambda: [self.store.gather(table, self._owners_of(wanted)) for table in tables]
+        )
 
     def _scored_owners(self) -> pl.DataFrame:
         return self._owners_of(self.scores["object_id"])

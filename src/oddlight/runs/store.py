@@ -1,8 +1,10 @@
 """The parts of a run on disk: one Parquet file per table and part, each sorted by object."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import polars as pl
 
@@ -13,6 +15,9 @@ FORMAT_VERSION = 1
 STORES = "oddlight-data"
 TABLES = ("points", "objects", "features", "explanations", "skipped", "scores")
 _ROW_GROUP = 16_384  # small, so that fetching one object reads little else
+_REREADS = 2
+
+Result = TypeVar("Result")
 
 
 def among(ids: Iterable[str]) -> pl.Expr:
@@ -46,6 +51,16 @@ class Store:
     def parts(self) -> list[str]:
         """The finished parts, in order."""
         return sorted(path.stem for path in (self.root / "scores").glob("[!.]*.parquet"))
+
+    def steadily(self, read: Callable[[], Result]) -> Result:
+        """Call `read`, and again if a stream merged some parts away in the meantime."""
+        for _ in range(_REREADS):
+            before = set(self.parts())
+            with suppress(OddlightError):  # the last try, below, reports it
+                result = read()
+                if before.issubset(self.parts()):
+                    return result
+        return read()
 
     def write(self, table: str, part: str, rows: pl.DataFrame) -> None:
         if not rows["object_id"].is_sorted():

@@ -98,6 +98,8 @@ class Verdicts:
 
     def export(self, path: str | Path) -> None:
         """Write the standing verdicts as CSV."""
+        if Path(path).suffix.lower() != ".csv":  # least of all the log itself
+            raise OddlightError(f"{path}: verdicts are exported as CSV, so name a .csv file")
         write_spreadsheet(self.table(), Path(path))
 
     def merge(self, table: pl.DataFrame) -> int:

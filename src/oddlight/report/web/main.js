@@ -67,10 +67,10 @@ function onFailure(event) {
     if (answer instanceof Error) return warn(answer.message);
     takeVerdicts(answer);
     showHeadline();
-    const lost = $("alert").textContent.startsWith("Not saved") && !ownVerdict();
-    warn(lost ? "The server is back. Give your last verdict again: it was not saved." : null);
+    const lost = $("alert").textContent.startsWith("Not saved");
     await loadList({ keepPlace: true });
     if (shown.id !== null && !shown.ready) await openObject(shown.id);
+    warn(lost && !ownVerdict() ? "The server is back. Give your last verdict again: it was not saved." : null);
   }, 1000);
 }
 

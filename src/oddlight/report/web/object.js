@@ -15,6 +15,7 @@ async function openObject(id) {
   fill($("object"), heading(object), notes(object), h("div.panels", panels(object, neighbours, drawings)));
   $("object").scrollTop = 0;
   shown.ready = true;
+  if (!reconnecting) warn(null);
   showOwnVerdict();
   drawings.forEach((draw) => draw());
   if (source.live && overview.has_cutouts) showCutouts(id, neighbours.normal.parentElement);
