@@ -21,9 +21,12 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
-def write_spreadsheet(table: pl.DataFrame, path: Path) -> None:
+def write_spreadsheet(table: pl.DataFrame | pl.LazyFrame, path: Path) -> None:
     """Write a CSV for people. Text that a spreadsheet would run gets a leading apostrophe."""
-    flat = table.with_columns(cs.list(cs.string()).list.join(" | "))
+    flat = table.lazy().with_columns(cs.list(cs.string()).list.join(" | "))
     inert = flat.with_columns(cs.string().str.replace(r"^([=+\-@\t\r])", "'$1"))
     with replacing(path) as scratch:
-        inert.write_csv(scratch)
+        is_packed = path.suffix.lower() == ".gz"
+        inert.sink_csv(
+            scratch, compression="gzip" if is_packed else "uncompressed", check_extension=False
+        )

@@ -31,7 +31,7 @@ MOMENT = pl.lit(datetime(1858, 11, 17)) + pl.duration(seconds=MJD * 86400)
         ("hmjd", MJD, "heliocentric"),
         ("time (s)", MJD * 86400, "observer"),
         ("date", MOMENT, "observer"),
-        ("date", MOMENT.dt.strftime("%Y-%m-%d %H:%M"), "observer"),
+        ("date", MOMENT.dt.strftime("%Y/%m/%d %H:%M"), "observer"),
         ("DATE-OBS", MOMENT.dt.strftime("%Y-%m-%dT%H:%M:%S.000Z"), "observer"),
         ("time", (MOMENT + timedelta(hours=2)).dt.strftime("%Y-%m-%dT%H:%M:%S+02:00"), "observer"),
     ],
@@ -43,6 +43,9 @@ def test_dates(table, name, time, system):
 
 def test_ambiguous_dates_are_refused(table):
     assert_refused(table.with_columns(mjd=pl.lit("01/02/2024")), "'01/02/2024'.*ISO date")
+    serial = table.with_columns(date=MJD - 15018).drop("mjd")
+    assert_refused(serial, "spreadsheet's day counts")
+    assert len(read(serial, columns={"mjd": "date"})) == 3
 
 
 def test_mixed_time_systems_are_converted_where_the_position_is_known():
@@ -132,6 +135,32 @@ def test_asas_sn(tmp_path):
         (56002, "detection", 14.5, 0.03),
     ]
     assert curves.dropped == {"missing or impossible brightness": 1}
+
+
+def test_asas_sn_sky_patrol_2():
+    rows = {"JD": [2456000.5, 2456001.5, 2456002.5], "Flux": 1.0, "Mag": 16.0, "Camera": "bb"}
+    points = read(
+        rows | {"asas_sn_id": 1, "Mag Error": [0.1, 99.999, 0.1], "Quality": list("GGB")}
+    ).points
+    assert points.select("kind", "good").rows() == [
+        ("detection", True),
+        ("limit", True),
+        ("detection", False),
+    ]
+
+
+def test_a_psf_flux_is_not_taken_for_rubins_on_its_name_alone():
+    rows = {"objID": 1, "obsTime": [56000.0], "psfFlux": 0.001, "psfFluxErr": 1e-5}
+    assert_refused(rows, "zero point of column 'psfFlux' is unknown")
+
+
+def test_data_release_files_can_be_named_after_their_stars(tmp_path):
+    pl.concat([release(G), release(G_ELSEWHERE, offset=0.1, start=58300.2)]).write_csv(
+        tmp_path / "RR Lyr.csv"
+    )
+    curves = read(tmp_path, columns={"object_id": "filename"})
+    assert curves.ids.to_list() == ["RR Lyr"]
+    assert curves.points["field_offset"].abs().max() == approx(0.1, abs=0.01)
 
 
 def test_ztf_forced_photometry_is_filtered_on_its_status_as_text(tmp_path):

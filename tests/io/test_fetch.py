@@ -29,6 +29,7 @@ def options(service):
 
 def test_both_surveys_and_an_unknown_id(cli, tmp_path):
     source = {"mjd": 61000.1, "band": 6, "psfFlux": 3631.0, "psfFluxErr": 50, "oid": int(RUBIN)}
+    source["measurement_id"] = int(RUBIN)
     replies = {
         f"/objects/{A}/lightcurve": CURVE,
         f"/lightcurve_api/lightcurve?survey_id=lsst&oid={RUBIN}": json.dumps(

@@ -182,6 +182,12 @@ def test_several_objects_under_an_unknown_id_column_are_not_taken_for_one(table,
     assert_reads_as(tmp_path / "a.csv", same_nights, columns={"object_id": "plate_no"})
 
 
+def test_a_column_that_may_hold_ids_is_pointed_out(table, tmp_path, caplog):
+    table.rename({"object_id": "plate_no"}).write_csv(tmp_path / "a.csv")
+    assert len(read(tmp_path / "a.csv")) == 1
+    assert "--column object_id=plate_no" in caplog.text
+
+
 def test_ogle_files_take_the_band_from_their_folder(tmp_path):
     written(tmp_path / "phot/I/OGLE-LMC-CEP-0001.dat", " 5265.81251 17.5 0.012 4 x\n")
     written(tmp_path / "phot/V/OGLE-LMC-CEP-0001.dat", "2455266.50000 18.5 0.02\n")

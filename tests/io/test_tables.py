@@ -21,6 +21,11 @@ def test_labels_as_people_save_them(tmp_path):
     assert read_labels({"object_id": [2**62], "label": [90.0]}).rows() == [(str(2**62), "90")]
 
 
+def test_ids_that_look_alike_are_alike():
+    labels = {"id": ["SN\xa02020e\u0301", "SN 2020\xe9"], "label": "SN"}
+    assert read_labels(labels).rows() == [("SN 2020\xe9", "SN")]
+
+
 def test_conflicting_labels_are_refused_unless_they_may_overlap():
     labels = {"id": ["a", "a", "b"], "label": ["AGN", "Blazar", "AGN"]}
     assert_refused(labels, r"conflicting labels for a \(AGN, Blazar\)", read_labels)
@@ -87,6 +92,8 @@ def test_feature_tables_and_light_curves_are_told_apart(table, tmp_path):
     assert_refused(table.drop("mjd"), "no time column", read_input)
     assert_refused(table.drop("mag", "mag_err"), "no magnitude or flux column", read_input)
     assert_refused(table.rename({"mjd": "a", "mag": "b"}), "no time column", read_input)
+    lists = table.group_by("object_id").agg(a="mjd", b="mag", size=pl.len())
+    assert_refused(lists, "no time column", read_input)
     assert_refused(FEATURES, "one row per object")
 
 

@@ -18,9 +18,11 @@ class Cluster:
             self.servers = self._mock.servers
         self.producer = kafka.Producer({"bootstrap.servers": self.servers, "log_level": 0})
 
-    def topic(self, prefix="alerts"):
+    def topic(self, prefix="alerts", partitions=4):
         """A new topic of its own for each test."""
         name = f"{prefix}_{uuid.uuid4().hex[:8]}"
+        if self._mock:
+            self._mock.create(name, partitions)
         while not self.producer.list_topics(name, timeout=10).topics[name].partitions:
             time.sleep(0.1)
         return name
@@ -93,6 +95,9 @@ class _MockCluster:
         function = getattr(self.library, f"rd_kafka_{name}")
         function.restype = result
         return function(*arguments)
+
+    def create(self, topic, partitions):
+        self._call("mock_topic_create", ctypes.c_int, self.cluster, topic.encode(), partitions, 1)
 
     def set_up(self, is_up):
         self._call(f"mock_broker_set_{'up' if is_up else 'down'}", ctypes.c_int, self.cluster, 1)

@@ -19,8 +19,8 @@ from oddlight.io.columns import (
     FILE_ID,
     Table,
     check_roles,
-    object_ids,
 )
+from oddlight.io.dialects import DIALECTS, VOCABULARY, canonical
 from oddlight.io.faults import READ_ERRORS, cause_of
 from oddlight.io.limits import BATCH_ROWS
 from oddlight.io.nested import split_records, standardise_records
@@ -184,9 +184,8 @@ class _Reader:
         """Standardise like frames together. On any fault, halve the group to find whose it is."""
         document = pieces[0].document
         name = "the table" if document is None else document.name
-        frame = _join(pieces)
         try:
-            rows = self._standardise(frame, name if len(pieces) == 1 else None, document)
+            rows = self._standardise(_join(pieces), name if len(pieces) == 1 else None, document)
         except READ_ERRORS as error:
             if len(pieces) > 1:
                 yield from self._convert(pieces[: len(pieces) // 2])
@@ -214,20 +213,24 @@ class _Reader:
         rows = standardise(table, need_errors=self.need_errors)
         if frame.is_empty() and document and not table.has("object_id"):
             return problem_rows(pl.Series([document.object_id]), "no points")
-        if (
-            where
-            and document
-            and table.id_column is None
-            and len(rows) > 2 * rows["mjd"].n_unique()
-        ):
-            _check_single_object(rows, table)
+        if where and document and table.id_column is None and "object_id" not in self.chosen:
+            _check_single_object(rows, table, document)
         return concat([rows])
 
 
-def _check_single_object(rows: pl.DataFrame, table: Table) -> None:
-    """A file without ids in which most epochs repeat holds several objects under another name."""
-    if len(rows.unique(("mjd", "band", "mag"))) > 2 * len(rows.unique(("mjd", "band"))):
-        object_ids(Table(table.frame.with_columns(pl.lit(None).alias(FILE_ID)), table.chosen))
+def _check_single_object(rows: pl.DataFrame, table: Table, document: Document) -> None:
+    """A file without ids may hold several objects, under a column name that is not known."""
+    epochs = rows.n_unique(("mjd", "band"))
+    if rows.n_unique(("mjd", "band", "mag")) > 2 * epochs and rows["mjd"].count():
+        raise table.lacks("object_id", "id")
+    unknown = [name for name in table.names if canonical(name) not in VOCABULARY]
+    if document.named and table.dialect is DIALECTS[-1]:
+        for name in (n for n in unknown if 1 < table.frame[n].n_unique() < len(rows) / 3):
+            log.warning(
+                "%s: read as one object. If column %r holds ids, give --column object_id=%s",
+                *(document.name, name, name),
+            )
+            break
 
 
 def _is_other_data(frame: pl.DataFrame, document: Document) -> bool:

@@ -31,6 +31,10 @@ def measurements(table: Table, kind: str | None) -> dict[str, pl.Expr]:
         found.update(mag=_lit(values), mag_err=_lit(table.numbers(f"{role}_err", strict=True)))
         if beyond is not None:
             kinds.append(pl.when(pl.lit(beyond)).then(pl.lit("limit")))
+        if table.dialect.limit_error:
+            kinds.append(
+                pl.when(found["mag_err"] >= table.dialect.limit_error).then(pl.lit("limit"))
+            )
     if (sign := table.get("sign")) is not None:
         found["sign"] = pl.lit(cells.flags(sign)).cast(pl.Int8) * 2 - 1
     if scale is not None:
@@ -58,8 +62,10 @@ def _stated_kinds(table: Table, *, has_flux: bool) -> Iterator[pl.Expr]:
     if (column := table.get("detected")) is not None:
         names = {True: "detection", False: "forced" if has_flux else "limit"}
         yield pl.lit(cells.flags(column).replace_strict(names, default=None))
-    for name in table.spellings.get("diaforcedsourceid", []):
-        yield pl.when(pl.lit(table.frame[name].is_not_null())).then(pl.lit("forced"))
+    for mark in ("diaforcedsourceid", "procstatus"):  # which only forced points have
+        for name in table.spellings.get(mark, []):
+            is_forced = table.frame[name].cast(pl.String) != ""
+            yield pl.when(pl.lit(is_forced)).then(pl.lit("forced"))
 
 
 def _with_flux(table: Table, found: dict[str, pl.Expr], scale: pl.Expr) -> dict[str, pl.Expr]:

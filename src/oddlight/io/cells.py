@@ -104,7 +104,7 @@ def identifiers(cells: pl.Series) -> pl.Series:
     if cells.dtype.is_integer():
         return text
     distinct = text.unique()
-    untidy = r"^\s|\s$|^$|^'[=+\-@]|^\d(\.\d+)?[eE]\+\d\d$|^\d+\.0$"
+    untidy = r"^\s|\s$|^$|^'[=+\-@]|^\d(\.\d+)?[eE]\+\d\d$|^\d+\.0$|[^ -~]"
     if not distinct.str.contains(untidy).any():
         return text
     _refuse_rounded(
@@ -113,7 +113,9 @@ def identifiers(cells: pl.Series) -> pl.Series:
     )
     # Undo the apostrophe that keeps text inert in a spreadsheet, and pandas' "12.0" for 12.
     return (
-        text.str.strip_chars()
+        text.str.normalize("NFC")
+        .str.replace_all("\N{NO-BREAK SPACE}", " ")
+        .str.strip_chars()
         .str.replace(r"^'([=+\-@])", "$1")
         .str.replace(r"^([1-9]\d*|0)\.0$", "$1")
         .replace("", None)

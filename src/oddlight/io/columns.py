@@ -13,6 +13,7 @@ from oddlight.io.dialects import ROLES, canonical, dialect_of, split_name
 # Columns that the loaders add: the file a row came from, and what its path says of the row.
 FILE, FILE_ID, FILE_BAND = "<file>", "<file id>", "<file band>"
 
+FILE_NAME = "filename"  # as a column for the id, it stands for the name of the file
 BRIGHTNESS = ("mag", "flux", "apparent_mag")
 _CONSTANT_ROLES = ("zero_point", "mag_err", "flux_err")
 

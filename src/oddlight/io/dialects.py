@@ -5,7 +5,7 @@ Names are compared in canonical form: lower case, letters and digits alone, with
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from math import inf
 
@@ -21,13 +21,14 @@ ROLES = _names(
     mjd="mjd midpointmjdtai midpointtai mjdobs obsmjd mjdutc expmidptmjd jd jdutc juliandate "
     "hmjd mhjd hjd hjdutc bmjd bjd bjdtdb btjd bkjd time t obstime datetime timestamp dateobs "
     "obsdate date utc",
-    band="band filter passband bandpass filtercode filtername bandname filt flt fid filterid",
+    band="band filter passband bandpass photfilter filtercode filtername bandname filt flt fid "
+    "filterid",
     mag="mag magnitude magpsf psfmag m",
     mag_err="magerr magerror magnitudeerror magnitudeerr sigmapsf emag dmag magunc magsigma "
     "sigmamag errmag psfmagerr merr dm error err uncertainty sigma",
-    flux="flux",
-    flux_err="fluxerr fluxerror eflux dflux fluxunc fluxsigma sigmaflux ferr error err "
-    "uncertainty sigma",
+    flux="flux psfflux",
+    flux_err="fluxerr fluxerror psffluxerr eflux dflux fluxunc fluxsigma sigmaflux ferr error "
+    "err uncertainty sigma",
     zero_point="zeropoint zp magzp zpt",
     limit="limitingmag limitingmagnitude diffmaglim maglim limmag upperlimit limit",
     is_limit="islimit isupperlimit upperlimit nondetection",
@@ -76,14 +77,15 @@ class Dialect:
     photometry: str | None = None
     time_system: str | None = None
     cuts: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # inclusive good range
+    bad_words: Mapping[str, str] = field(default_factory=dict)  # text that fails a point
+    limit_error: float | None = None  # from this error on, the magnitude is a limit
     ids_by_field: bool = False  # one star has an id for each field and filter
     no_object: str | None = None  # why a row has no object, where that is an ordinary event
 
 
 _RUBIN = Dialect(
     "Rubin",
-    ("psfflux", "psffluxerr"),
-    _names(
+    roles=_names(
         object_id="diaobjectid objectid oid id",
         band="bandname band filtername",
         mag="",
@@ -103,6 +105,7 @@ _RUBIN = Dialect(
     ),
     no_object="a Solar System alert, with no diaObject",
 )
+_RUBIN_MARKS = ("midpointmjdtai", "diaobjectid", "diasourceid", "scienceflux", "measurementid")
 _ZTF_FORCED_ROLES = _names(
     mag="", flux="forcediffimflux", flux_err="forcediffimfluxunc", zero_point="zpdiff magzpsci"
 )
@@ -135,8 +138,7 @@ DIALECTS = (
         kind="forced",
         photometry="difference",
     ),
-    Dialect("ALeRCE forced", ("procstatus", "isdiffpos"), kind="forced", photometry="difference"),
-    Dialect("ZTF alerts", ("magpsf",), photometry="difference"),
+    Dialect("ZTF alerts", ("magpsf",), photometry="difference", bad_words={"tag": "badquality"}),
     Dialect("ALeRCE", ("isdiffpos", "emag"), photometry="difference"),
     *(
         Dialect(
@@ -160,10 +162,11 @@ DIALECTS = (
         time_system="observer-tai",
         cuts=_RUBIN.cuts,
     ),
-    _RUBIN,
+    # Other surveys have a psfFlux too, in other units.
+    *(replace(_RUBIN, marks=("psfflux", mark)) for mark in _RUBIN_MARKS),
     Dialect(
         "ATLAS",
-        ("ujy", "dujy"),
+        ("dujy",),
         _names(band="f filter band", mag="", flux="ujy", flux_err="dujy", limit=""),
         zero_point=23.9,
         kind="forced",
@@ -179,7 +182,14 @@ DIALECTS = (
             "sky": (17, inf),
         },
     ),
-    Dialect("ASAS-SN", ("camera", "mag", "flux"), _names(flux=""), photometry="apparent"),
+    Dialect(
+        "ASAS-SN",
+        ("camera", "mag", "flux"),
+        _names(flux=""),
+        photometry="apparent",
+        bad_words={"quality": "B"},
+        limit_error=99,
+    ),
     Dialect(
         "SNANA",
         ("fluxcal", "fluxcalerr"),
@@ -205,7 +215,13 @@ DIALECTS = (
 VOCABULARY = frozenset(
     name
     for dialect in DIALECTS
-    for names in (*ROLES.values(), *dialect.roles.values(), dialect.marks, dialect.cuts)
+    for names in (
+        *ROLES.values(),
+        *dialect.roles.values(),
+        dialect.marks,
+        dialect.cuts,
+        dialect.bad_words,
+    )
     for name in names
 )
 

@@ -14,7 +14,7 @@ from oddlight.errors import OddlightError
 from oddlight.io.dialects import ROLES, VOCABULARY, canonical
 from oddlight.io.frames import from_astropy
 from oddlight.io.limits import BATCH_BYTES, BATCH_ROWS, MIB
-from oddlight.io.sources import Document
+from oddlight.io.sources import Document, check_expansion
 from oddlight.io.text import read_text
 
 # A file's first bytes outrank its name.
@@ -103,6 +103,7 @@ def _parquet(
     if chosen is not None:
         scan = scan.select(_point_columns(scan.collect_schema(), chosen))
     rows = scan.select(pl.len()).collect().item()
+    check_expansion(8 * rows, size)
     step = _rows_per_batch(rows, size * BATCH_BYTES // batch_bytes)
     for start in range(0, max(rows, 1), step):
         yield scan.slice(start, step).collect()

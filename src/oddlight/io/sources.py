@@ -147,7 +147,7 @@ class _Decompressed(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         data = self.unpacked.read(min(len(buffer), 4 * MIB))
         self.produced += len(data)
-        _check_expansion(self.produced, self.packed.tell())
+        check_expansion(self.produced, self.packed.tell())
         buffer[: len(data)] = data
         return len(data)
 
@@ -156,7 +156,7 @@ class _Decompressed(io.RawIOBase):
         super().close()
 
 
-def _check_expansion(unpacked: int, packed: int) -> None:
+def check_expansion(unpacked: int, packed: int) -> None:
     if unpacked > EXPANSION_ALLOWANCE + MAX_EXPANSION * packed:
         raise OddlightError(
             f"it decompresses to more than {MAX_EXPANSION} times its size, which is the limit"
@@ -200,7 +200,7 @@ def members(archive: Document) -> Iterator[Document | tuple[str, Exception]]:
                 name = f"{archive.name}::{entry.filename}"
                 if not entry.is_dir() and wanted(entry.filename):
                     try:
-                        _check_expansion(entry.file_size, entry.compress_size)
+                        check_expansion(entry.file_size, entry.compress_size)
                         _check_whole(entry.file_size)
                         yield Document(name, False, packed.read(entry))
                     except Exception as error:
@@ -246,6 +246,8 @@ def expand(inputs: Any) -> list[Source]:
 def _find_files(pattern: str) -> list[Source]:
     path = Path(pattern).expanduser()
     if pattern and path.exists():
+        if not (path.is_dir() or path.is_file()):
+            raise OddlightError(f"{pattern}: it is a pipe or a device; save it as a file first")
         found = _walk(path) if path.is_dir() else [Source(path)]
     else:
         matches = sorted(map(Path, glob.glob(str(path), recursive=True))) if pattern else []  # noqa: PTH207

@@ -7,7 +7,7 @@ import polars as pl
 from oddlight.errors import OddlightError
 from oddlight.io import cells, times
 from oddlight.io.brightness import measurements
-from oddlight.io.columns import BRIGHTNESS, FILE, FILE_BAND, Table, object_ids
+from oddlight.io.columns import BRIGHTNESS, FILE, FILE_BAND, FILE_NAME, Table, object_ids
 from oddlight.io.dialects import (
     SNANA_SEPARATOR,
     ZTF_BANDS,
@@ -26,6 +26,11 @@ def standardise(table: Table, *, kind: str | None = None, need_errors: bool = Tr
     _check_columns(table)
     time = table.get("mjd")
     assert time is not None
+    if "mjd" not in table.chosen and times.may_be_spreadsheet_days(time):
+        raise OddlightError(
+            f"column {time.name!r} may hold a spreadsheet's day counts; save it as ISO dates, or "
+            f"say that it holds MJD with --column mjd={time.name}"
+        )
     mjd = times.to_mjd(time, table.frame[FILE])
     cells.check_readable(time, mjd, expected="an MJD, a JD or an ISO date", where=table.where)
     if table.dialect.name == "SNANA" and table.id_column is None and (mjd == SNANA_SEPARATOR).any():
@@ -42,7 +47,9 @@ def standardise(table: Table, *, kind: str | None = None, need_errors: bool = Tr
 
 def _check_columns(table: Table) -> None:
     limits_only = table.has("limit") and not table.has("mag", "flux", "mag_err", "flux_err")
-    for role in table.chosen:
+    for role, name in table.chosen.items():
+        if (role, name) == ("object_id", FILE_NAME):
+            continue
         if table.get(role) is None and not (limits_only and role in _MEASURED):
             raise table.lacks(role, role)
     if not table.has("mjd", "object_id", *BRIGHTNESS):
@@ -60,11 +67,13 @@ def _identity(table: Table) -> dict[str, pl.Series]:
         column = table.get(role)
         if column is not None and column.name != table.id_column:
             found[role] = _exact_text(column)
-    if table.dialect.ids_by_field and table.has("ra") and table.has("dec"):
+    if table.dialect.ids_by_field:
+        own = table.spellings.get("oid")
+        release = _exact_text(table.frame[own[0]]) if own and own[0] != table.id_column else ids
         # An id is the field, one digit for the filter, and eleven for the chip and the source.
-        is_release_id = ids.str.contains(r"^\d{15,16}$")
+        is_release_id = release.str.contains(r"^\d{15,16}$")
         if is_release_id.any():
-            found["original_id"] = ids.zip_with(is_release_id, ids.clear(1))
+            found["original_id"] = release.zip_with(is_release_id, ids.clear(1))
             found["reference_id"] = found["original_id"].str.head(-11)
     if table.dialect.no_object and "source_id" in found:
         lost = ids.is_null() | (ids == "0")
@@ -121,8 +130,10 @@ def _add_quality(rows: pl.DataFrame, table: Table) -> pl.DataFrame:
             )
     if (column := table.get("status")) is not None:
         passes.append(cells.translate(column, _is_harmless, pl.Boolean))
-    if (column := table.get("kind")) is not None:
-        passes.append(column.cast(pl.String) != "badquality")  # Fink's tag
+    for name, word in table.dialect.bad_words.items():
+        passes += [
+            table.frame[each].cast(pl.String) != word for each in table.spellings.get(name, [])
+        ]
     if (column := table.get("good")) is not None:
         passes.append(cells.flags(column))
     if not passes:

@@ -59,8 +59,10 @@ def describes_objects(frame: pl.DataFrame, chosen: Mapping[str, str]) -> bool:
     table = Table(frame, chosen)
     if table.is_light_curves or frame.is_empty() or split_records(frame, chosen):
         return False
-    if (name := _id_column(frame, chosen)) is None or frame[name].dtype.is_nested():
+    if (name := _id_column(frame, chosen)) is None:
         return False
+    if any(dtype.is_nested() and dtype != pl.List(pl.String) for dtype in frame.dtypes):
+        return False  # light curves, under names that are not known
     has_points = table.has("mag", "flux") and table.has("mag_err", "flux_err")
     if has_points and (table.has("band") or not table.has("object_id")):
         return False

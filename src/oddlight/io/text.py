@@ -53,7 +53,9 @@ def _blocks(stream: IO[bytes], size: int) -> Iterator[bytes]:
     """Runs of whole lines that end in a line feed, but for the file's last."""
     block = stream.read(_FIRST_READ)
     if b"\0" in block[:4096]:
-        raise OddlightError("it is not UTF-8 text, nor of another format that oddlight reads")
+        raise OddlightError(
+            "it holds zero bytes, so is not UTF-8 text or a format that oddlight reads"
+        )
     ended = len(block) < _FIRST_READ
     while block or not ended:
         if not ended:

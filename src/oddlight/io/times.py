@@ -15,6 +15,8 @@ _SYSTEMS = {
     **dict.fromkeys(("bmjd", "bjd", "bjdtdb", "btjd", "bkjd"), "barycentric"),
 }
 _JULIAN = ("jd", "jdutc", "juliandate", "hjd", "hjdutc", "bjd", "bjdtdb")
+_DATES = ("date", "datetime", "timestamp", "dateobs", "obsdate", "utc")
+_SPREADSHEET_DAYS = (29_221, 49_310)  # 1980 to 2035 there; as MJD, 1938 to 1993
 _MISSION_ZERO = {"btjd": 2_457_000.0, "bkjd": 2_454_833.0}
 _PER_DAY = {"s": 86_400, "sec": 86_400, "seconds": 86_400, "min": 1440, "h": 24, "hours": 24}
 _ISO_FORMATS = ("%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%dT%H:%M", "%Y-%m-%d")
@@ -59,12 +61,20 @@ def to_mjd(column: pl.Series, files: pl.Series) -> pl.Series:
     return days
 
 
+def may_be_spreadsheet_days(column: pl.Series) -> bool:
+    """Whether a column of dates holds numbers that could be MJD or a spreadsheet's day counts."""
+    if split_name(column.name) not in ((name, "") for name in _DATES) or column.dtype.is_temporal():
+        return False
+    return bool(cells.numbers(column).is_between(*_SPREADSHEET_DAYS).any())
+
+
 def _from_timestamps(column: pl.Series) -> pl.Series:
     return column.dt.epoch("us") / 86_400e6 + 40_587
 
 
 def _from_iso(column: pl.Series) -> pl.Series:
     text = pl.first().str.strip_chars().str.replace(r" ?UTC$", "").str.replace(" ", "T")
+    text = text.str.replace(r"^(\d{4})/(\d\d)/", "${1}-${2}-")
     iso = pl.when(text.str.contains(r"^\d{4}-")).then(text)
     parsed = (iso.str.to_datetime(form, strict=False, time_zone="UTC") for form in _ISO_FORMATS)
     return _from_timestamps(column.to_frame().select(pl.coalesce(parsed)).to_series())

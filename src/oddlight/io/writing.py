@@ -1,9 +1,6 @@
 """Writing a table to the file that the user named."""
 
-import gzip
 import os
-import tempfile
-from collections.abc import Iterator
 from pathlib import Path
 
 import polars as pl
@@ -12,7 +9,6 @@ from oddlight.errors import OddlightError
 from oddlight.files import replacing, write_spreadsheet
 
 _SUFFIXES = (".parquet", ".csv", ".csv.gz", ".fits", ".ecsv")
-_CSV_BATCH_ROWS = 50_000
 
 
 def check_output(path: str | os.PathLike[str]) -> Path:
@@ -39,23 +35,11 @@ def write_table(table: pl.DataFrame | pl.LazyFrame, path: str | os.PathLike[str]
                     rows.collect(), scratch, "fits" if suffix == ".fits" else "ascii.ecsv"
                 )
             else:
-                with gzip.open(scratch, "wb", 6) if suffix == ".gz" else scratch.open("wb") as file:
-                    file.writelines(_csv_blocks(rows))
+                write_spreadsheet(rows, scratch)
     except UnicodeEncodeError as error:
         raise OddlightError(f"{path}: FITS holds only ASCII text; write Parquet or CSV") from error
     except (OSError, pl.exceptions.ComputeError) as error:
         raise OddlightError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
-
-
-def _csv_blocks(rows: pl.LazyFrame) -> Iterator[bytes]:
-    """The header, then the rows a batch at a time."""
-    with tempfile.TemporaryDirectory(prefix="oddlight-") as folder:
-        path = Path(folder, "batch.csv")
-        write_spreadsheet(rows.head(0).collect(), path)
-        yield (header := path.read_bytes())
-        for batch in rows.collect_batches(chunk_size=_CSV_BATCH_ROWS):
-            write_spreadsheet(batch, path)
-            yield path.read_bytes()[len(header) :]
 
 
 def _write_with_astropy(table: pl.DataFrame, path: Path, form: str) -> None:
