@@ -1,4 +1,7 @@
 import shutil
+import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import polars as pl
@@ -44,6 +47,32 @@ def test_finished_parts_are_not_redone(job, measured, whole_run, assert_same_run
     assert_same_run(run, whole_run)
     finished = [run.store.scan("objects", part).collect() for part in run.store.parts()[:2]]
     assert set(measured) == set(run.scores["object_id"]) - set(pl.concat(finished)["object_id"])
+
+
+KILLED_HALFWAY = """
+import os, signal, sys
+import oddlight
+from oddlight.jobs import partitions, splitting
+from oddlight.runs.store import Store
+
+partitions.IN_MEMORY_BYTES, splitting.PARTITION_ROWS = 0, 4000
+write = Store.write
+
+def write_or_die(self, table, part, rows):
+    if (table, part) == ("scores", "000001"):
+        os.kill(os.getpid(), signal.SIGKILL)
+    write(self, table, part, rows)
+
+Store.write = write_or_die
+oddlight.find("input", "run", model=sys.argv[1])
+"""
+
+
+def test_a_killed_job_resumes(job, measured, whole_run, tmp_path, assert_same_run):
+    command = [sys.executable, "-c", KILLED_HALFWAY, whole_run.store.model_path]
+    assert subprocess.run(command, cwd=tmp_path).returncode == -signal.SIGKILL
+    assert_same_run(job(), whole_run)
+    assert 0 < len(measured) < whole_run.scores.height
 
 
 def test_training_is_not_redone(job, measured, whole_run, assert_same_run):

@@ -164,7 +164,9 @@ def _spill_all(spiller: _Spiller, groups: list[list[io.Source]], workers: Worker
     workspace = spiller.workspace
     steps = [f"spill/read-{number}" for number in range(len(groups))]
     reads = {step: partial(spiller.read, step, g) for step, g in zip(steps, groups, strict=True)}
-    workers.complete("Reading", reads, workspace.is_finished)
+    in_files = all(source.path for group in groups for source in group)
+    readers = workers if in_files else Workers()  # a table in memory is not sent over the network
+    readers.complete("Reading", reads, workspace.is_finished)
     spills = [workspace.facts(step) for step in steps]
     if not any(spill["placed"] for spill in spills):
         return spills
