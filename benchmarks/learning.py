@@ -117,6 +117,7 @@ def main(n_seeds=5):
             with tempfile.TemporaryDirectory() as folder:
                 run = make_run(folder, curves, table, recipe, normal, rare, labelled, seed)
                 shown = search(run, set(rare["object_id"]), seed)
+            print(name, labelled, seed, tally(shown, set(rare["object_id"])), file=sys.stderr)
             for group, wanted in counted_groups(rare_class, rare).items():
                 counts = {"objects": run.scores.height} | tally(shown, wanted)
                 results[f"{name}, {group}", labelled].append(counts)

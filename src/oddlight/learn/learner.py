@@ -14,7 +14,8 @@ _TOP_INTEREST = 0.85  # expected of the first in the fixed ranking; an outlier's
 _WIDTH = 3.0  # of the wide kernel, in units of the population's total variance
 _RANK_WEIGHT = 2.0  # of a squared difference in strangeness, in the same units
 # Strange objects in strange company come first, because one such find leads to more.
-_COMPANIONS, _COMPANY_WEIGHT = 8, 0.9
+# The very first in the ranking stand on their own: a reviewer expects to see them early.
+_COMPANIONS, _COMPANY_WEIGHT, _STANDING_ALONE = 8, 0.9, 12
 _NARROW_WEIGHT = 0.5
 _NOISE = 0.3
 # Nearly all objects are dull, so a sample of the unjudged serves as faint "nothing special" votes.
@@ -61,7 +62,8 @@ class Learner:
         rarity = np.log((len(space) + 3) / (np.arange(len(space)) + 3))
         self._strangeness = np.empty(len(space), np.float32)
         self._strangeness[by_score] = rarity / rarity.max(initial=1e-9)
-        in_company = self._strangeness + _COMPANY_WEIGHT * (self._company() - self._strangeness)
+        weight = _COMPANY_WEIGHT * np.minimum(np.argsort(by_score) / _STANDING_ALONE, 1)
+        in_company = self._strangeness + weight * (self._company() - self._strangeness)
         self._priors = _TOP_INTEREST * np.stack([in_company, self._strangeness])
         size = min(_BACKGROUND, len(space) // 5)
         self._background = by_score[

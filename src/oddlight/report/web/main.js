@@ -1,7 +1,7 @@
 // Starting up, moving between views, and the keyboard.
 
 const VIEWS = {
-  objects: { label: "Candidates", show: () => drawThumbnails($("rows")) },
+  objects: { label: "Candidates", show: () => drawThumbnails($("view-objects")) },
   classes: { label: "By class", show: showClasses },
   map: { label: "Map", show: showMap },
   verdicts: { label: "Verdicts", show: showVerdicts },
@@ -82,6 +82,7 @@ async function start() {
   setUpList();
   if (source.live) setUpVerdictBar();
   addEventListener("keydown", onKey);
+  addEventListener("resize", () => redrawThumbnails(document.body));
   addEventListener("popstate", followAddress);
   await loadList();
   await followAddress();

@@ -187,6 +187,7 @@ async function showCutouts(id, neighbour) {
   const figure = ([name, png]) => h("figure", h("img", { src: `data:image/png;base64,${png}`, alt: name }), name);
   neighbour.style.setProperty("--span", 8);
   neighbour.after(card("Latest alert", { span: 4 }, h("div.cutouts", cutouts.map(figure))));
+  await redrawThumbnails(neighbour);
 }
 
 function featureCard({ features }) {

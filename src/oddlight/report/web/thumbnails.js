@@ -80,6 +80,11 @@ async function drawThumbnails(element) {
   waiting.forEach(draw);
 }
 
+function redrawThumbnails(element) {
+  element.querySelectorAll("canvas").forEach((canvas) => canvas.removeAttribute("width"));
+  return drawThumbnails(element);
+}
+
 function gallery(rows, caption) {
   const tile = (row) => h("div.tile", { onclick: () => openObject(row.object_id), title: row.object_id },
     h("div.line", h("span.clip", row.object_id), h("span.spacer"), caption(row)), thumbnail(row.object_id));

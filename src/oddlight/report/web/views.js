@@ -75,7 +75,7 @@ function showRun(page) {
   fill(page,
     overview.simulated && h("p.note", "These light curves are simulated. They show how oddlight works, not how well it does on a real survey."),
     h("div.figures", figure(count(counts.scored), "scored"), figure(count(counts.flagged), `flagged at p < ${overview.threshold}`),
-      figure(byChance(), "would be flagged by chance alone"), figure(count(lists.set_apart), "set apart"),
+      figure(byChance(), "expected by chance alone"), figure(count(lists.set_apart), "set apart"),
       figure(count(lists.out_of_scope), "out of scope"), figure(count(counts.skipped), "skipped")),
     card("How to read this", {},
       h("p", "An object's p-value is the share of normal objects that look at least as strange, and its score is −log₁₀ of that: "
