@@ -46,11 +46,15 @@ def judged(curves, labels):
     """Objects that were skipped or given no period count as wrong."""
     tolerance = pl.when(pl.col("label") == "LPV").then(0.05).otherwise(0.01)
 
-    def right(column):
-        return ((pl.col(column) / pl.col("period") - 1).abs() < tolerance).fill_null(False)
+    def right(column, factor=1):
+        return ((pl.col(column) / factor / pl.col("period") - 1).abs() < tolerance).fill_null(False)
 
     return labels.join(measured(curves), on="object_id", how="left").select(
-        "label", "period_confidence", peak=right("Multiband_period"), right=right("found")
+        "label",
+        "period_confidence",
+        peak=right("Multiband_period"),
+        right=right("found"),
+        double=right("found", 2),
     )
 
 
@@ -73,7 +77,9 @@ def main(parity):
         "Multiband_period, %": 100 * pl.col("peak").mean(),
         "period, %": 100 * pl.col("right").mean(),
     }
-    print_table(every.group_by("data", maintain_order=True).agg(**shares), digits=1)
+    double = (100 * pl.col("double").mean()).alias("twice the catalogue's, %")
+    by_data = every.group_by("data", maintain_order=True)
+    print_table(by_data.agg(*(share.alias(name) for name, share in shares.items()), double), 1)
     print_table(
         results["catalina-periodic"].group_by("label").agg(**shares).sort("label"), digits=1
     )

@@ -100,7 +100,7 @@ def run(
     out = np.empty((len(objects), len(work.columns)), order="F")
     # Batches large enough to hide Python's share, and numerous enough to end together.
     by_points = _BATCH_POINTS * len(objects) // max(len(points.time), 1)
-    by_threads = len(objects) // (8 * thread_count()) if thread_count() > 1 else len(objects)
+    by_threads = len(objects) // (24 * thread_count()) if thread_count() > 1 else len(objects)
     size = max(1, min(_MAX_BATCH_OBJECTS, by_points, max(by_threads, 16)))
 
     with task("Measuring features", len(objects)) as advance:

@@ -185,6 +185,8 @@ def physical_periods(
             continue
         limits = (first, first + (len(power) - 1) * step)
         trials = _peaks(power, first, step, min(len(time) // 3 + 2, _PEAKS))
+        if len(trials) == 0:
+            continue
         best = 0
         for i in range(len(trials)):
             _try(signal, trials[i], step / 4, limits, work, scratch)
