@@ -27,7 +27,7 @@ from tests.io import packets
 from tests.stream.kafka_cluster import Cluster
 
 MIX = {"RRL": 0.25, "E": 0.3, "LPV": 0.15, "DSCT": 0.05, "YSO": 0.05, "QSO": 0.15, "SNIa": 0.05}
-LONG_NIGHTS = (330, 600, 900, 1100)  # about 500 to 2,000 points
+LONG = (520, 2020)  # points; the last few are sent as alerts
 SCHEMA = packets.ztf_schema(forced=False, spare=45)  # as many fields as a real ZTF history point
 STAMP = {"fileName": "stamp.fits.gz", "stampData": np.random.default_rng(0).bytes(18_000)}
 IN_FLIGHT = 2000  # the mock keeps 5 MB of each partition, so the producer must not run ahead
@@ -36,12 +36,18 @@ PARTITIONS = 48
 
 def population(count, seed):
     """Variable objects, a tenth of them with long histories."""
-    each = count // 10 // len(LONG_NIGHTS)
     stars = {name: share for name, share in MIX.items() if name in ("RRL", "E", "LPV")}
-    parts = [simulate(count - each * len(LONG_NIGHTS), seed=seed, mix=MIX)]
-    for index, nights in enumerate(LONG_NIGHTS, start=1):
-        parts.append(simulate(each, seed=seed, mix=stars, nights=nights, first=index * count))
-    return oddlight.read([part.curves for part in parts]).to_table()
+    long = simulate(count // 10, seed=seed, mix=stars, nights=600, first=count)
+    lengths = np.random.default_rng(seed).integers(*LONG, count // 10)
+    dense = long.curves.to_table().join(
+        long.truth.select("object_id", "period", n=lengths), "object_id"
+    )
+    # The simulated survey is too short for these, so it is repeated whole periods later.
+    year = (365.25 / pl.col("period")).ceil() * pl.col("period")
+    dense = pl.concat(dense.with_columns(pl.col("mjd") + repeat * year) for repeat in range(3))
+    dense = dense.filter(pl.int_range(pl.len()).shuffle(seed).over("object_id") < pl.col("n"))
+    ordinary = simulate(count - count // 10, seed=seed, mix=MIX)
+    return oddlight.read([ordinary.curves, dense]).to_table()
 
 
 def encoded(schema, value):

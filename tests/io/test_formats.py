@@ -11,6 +11,7 @@ import polars as pl
 import pyarrow
 import pytest
 from astropy import units
+from astropy.io import fits
 from astropy.table import QTable, Table
 from astropy.time import Time
 
@@ -91,6 +92,15 @@ def test_astronomy_formats_keep_text_and_long_ids(table, tmp_path, name, form):
     numbered = table.slice(8)
     as_astropy(numbered.cast({"object_id": pl.Int64})).write(tmp_path / f"n{name}", format=form)
     assert_reads_as(tmp_path / f"n{name}", numbered)
+
+
+def test_a_fits_file_with_an_extension_for_each_band(table, tmp_path):
+    file = fits.HDUList([fits.PrimaryHDU(), fits.table_to_hdu(Table({"note": [1]}))])
+    for (band,), part in table.partition_by("band", as_dict=True, include_key=False).items():
+        file.append(fits.table_to_hdu(as_astropy(part)))
+        file[-1].header["EXTNAME"] = band
+    file.writeto(tmp_path / "a.fits")
+    assert_reads_as(tmp_path / "a.fits", table)
 
 
 def test_json_and_arrow_files(table, tmp_path):

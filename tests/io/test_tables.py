@@ -26,6 +26,12 @@ def test_ids_that_look_alike_are_alike():
     assert read_labels(labels).rows() == [("SN 2020\xe9", "SN")]
 
 
+def test_a_label_in_another_case_is_the_same_class(caplog):
+    labels = read_labels({"id": list("abcd"), "label": ["AGN", "agn", "AGN", "AGN."]})
+    assert set(labels["label"]) == {"AGN"}
+    assert "'agn' is taken for 'AGN'" in caplog.text
+
+
 def test_conflicting_labels_are_refused_unless_they_may_overlap():
     labels = {"id": ["a", "a", "b"], "label": ["AGN", "Blazar", "AGN"]}
     assert_refused(labels, r"conflicting labels for a \(AGN, Blazar\)", read_labels)

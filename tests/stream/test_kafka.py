@@ -129,12 +129,12 @@ def test_kill_9_then_a_second_writer_then_sigterm(rig, night):
         rig.send(waiting[:count])
         del waiting[:count]
 
-    for _ in range(3):
+    for _ in range(2):
         with rig.process() as process:
             before = rig.committed()
-            send(len(night.messages) // 8)
+            send(len(night.messages) // 6)
             wait_until(lambda before=before: rig.committed() > before)
-            send(len(night.messages) // 8)
+            send(len(night.messages) // 6)
             time.sleep(chance.uniform(0, 0.5))
             assert process.poll() is None
     with rig.process() as process:
@@ -189,6 +189,24 @@ def test_a_lost_broker_is_waited_for(rig, night, caplog):
         rig.wait_until_done()
     rig.assert_complete()
     assert "still trying" in caplog.text
+
+
+def test_the_stream_can_be_stopped_while_the_broker_is_down(rig, night):
+    if not rig.cluster.can_fail:
+        pytest.skip("only the mock broker can be taken down")
+    try:
+        with rig.thread():
+            rig.send(night.messages[:200])
+            rig.wait_until_done()
+            rig.send(night.messages[200:])
+            time.sleep(0.3)
+            rig.cluster.set_up(False)
+    finally:
+        rig.cluster.set_up(True)
+    assert oddlight.open_run(rig.run).info["stream"]["alerts"] >= 200
+    with rig.thread():
+        rig.wait_until_done()
+    rig.assert_complete()
 
 
 def test_offsets_wait_for_the_output(rig, night, monkeypatch):

@@ -55,6 +55,12 @@ def test_repeats_and_reordering_change_nothing(night, tmp_path):
     assert len(run.store.parts()) < 2 * growing.MERGE_AT
 
 
+def test_slices_on_threads_change_nothing(night, tmp_path, monkeypatch):
+    monkeypatch.setattr(scorer, "_SLICE_OBJECTS", 4)
+    night.assert_same_as_find(night.stream(tmp_path, replay=night.path, threads=2))
+    assert {each["object_id"] for each in lines(tmp_path / "published.jsonl")} == night.flagged()
+
+
 def test_a_second_replay_scores_and_publishes_nothing_anew(night, tmp_path):
     first = night.stream(tmp_path, replay=night.path).info["stream"]
     second = night.stream(tmp_path, replay=night.path).info["stream"]

@@ -3,7 +3,8 @@
 import io
 import json
 import warnings
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator, Set
+from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
@@ -16,6 +17,8 @@ from oddlight.io.frames import from_astropy
 from oddlight.io.limits import BATCH_BYTES, BATCH_ROWS, MIB
 from oddlight.io.sources import Document, check_expansion
 from oddlight.io.text import read_text
+
+_SMALL_BYTES = 100_000  # not worth a query for the number of rows
 
 # A file's first bytes outrank its name.
 _SIGNATURES = {
@@ -63,10 +66,10 @@ def load(
     elif form == "json":
         yield _json(document.read())
     elif form in ("fits", "votable", "ascii.ecsv", "ascii.ipac"):
-        table = astropy_table(document, form)
-        step = max(1, min(BATCH_ROWS, batch_bytes // max(table.dtype.itemsize, 1)))
-        for start in range(0, max(len(table), 1), step):
-            yield from_astropy(table[start : start + step])
+        for table in astropy_tables(document, form):
+            step = max(1, min(BATCH_ROWS, batch_bytes // max(table.dtype.itemsize, 1)))
+            for start in range(0, max(len(table), 1), step):
+                yield from_astropy(table[start : start + step])
     elif form == "workbook":
         raise OddlightError("it is a workbook or an archive; save the table as CSV")
     else:
@@ -87,21 +90,18 @@ def _parquet(
     document: Document, chosen: Set[str] | None, batch_bytes: int
 ) -> Iterator[pl.DataFrame]:
     source = document.seekable()
-    if isinstance(source, str):
-        with document.open() as stream:
-            size = stream.seek(0, io.SEEK_END)
-    else:
-        size = len(source.getvalue())
+    size = Path(source).stat().st_size if isinstance(source, str) else len(source.getvalue())
     scan = pl.scan_parquet(source, glob=False, hive_partitioning=False)
     schema = scan.collect_schema()
     folders = (part.split("=", 1) for part in document.parts[:-1] if "=" in part)
-    scan = scan.with_columns(
-        pl.lit(unquote(value)).alias(key)
-        for key, value in dict(folders).items()  # a Hive partition, such as band=g/
-        if key not in schema and canonical(key) in (*ROLES["object_id"], *ROLES["band"])
-    )
-    if chosen is not None:
-        scan = scan.select(_point_columns(scan.collect_schema(), chosen))
+    for key, value in dict(folders).items():  # a Hive partition, such as band=g/
+        if key not in schema and canonical(key) in (*ROLES["object_id"], *ROLES["band"]):
+            scan, schema[key] = scan.with_columns(pl.lit(unquote(value)).alias(key)), pl.String
+    if chosen is not None and len(wanted := _point_columns(schema, chosen)) < len(schema):
+        scan = scan.select(wanted)
+    if size < _SMALL_BYTES and (whole := scan.head(BATCH_ROWS).collect()).height < BATCH_ROWS:
+        yield whole
+        return
     rows = scan.select(pl.len()).collect().item()
     check_expansion(8 * rows, size)
     step = _rows_per_batch(rows, size * BATCH_BYTES // batch_bytes)
@@ -112,10 +112,7 @@ def _parquet(
 def _point_columns(schema: pl.Schema, chosen: Set[str]) -> list[str]:
     """Leave out images, and the unknown columns of a table whose points are recognised."""
     known = VOCABULARY.union(map(canonical, chosen))
-    names = set(map(canonical, schema))
-    is_clear = all(
-        names.intersection(ROLES[role]) for role in ("object_id", "mjd", "mag", "mag_err")
-    )
+    is_clear = all(_names_role(schema, role) for role in ("object_id", "mjd", "mag", "mag_err"))
     return [
         name
         for name, dtype in schema.items()
@@ -163,18 +160,37 @@ def _json_column(name: str, values: list[Any]) -> pl.Series:
     return pl.Series(name, [None if value is None else str(value) for value in values], pl.String)
 
 
-def astropy_table(document: Document, form: str) -> Any:
+def astropy_tables(document: Document, form: str) -> list[Any]:
     from astropy.table import Table
 
-    source: Any = document.seekable()
-    options: dict[str, Any] = {}
-    if form == "fits":
-        options = {"memmap": isinstance(source, str), "unit_parse_strict": "silent"}
-    elif form == "votable":
-        options = {"use_names_over_ids": True}
-    else:
-        source, options = document.read().decode().splitlines(), {"guess": False}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         warnings.filterwarnings("error", "File may have been truncated")
-        return Table.read(source, format=form, **options)
+        if form == "fits":
+            return _fits_tables(document.seekable())
+        if form == "votable":
+            return [Table.read(document.seekable(), format=form, use_names_over_ids=True)]
+        return [Table.read(document.read().decode().splitlines(), format=form, guess=False)]
+
+
+def _fits_tables(source: str | io.BytesIO) -> list[Any]:
+    """Every extension that has times, or else the first table. An extension may name its band."""
+    from astropy.io import fits
+    from astropy.table import Table
+
+    with fits.open(source, character_as_bytes=True) as file:
+        found = [hdu for hdu in file if isinstance(hdu, fits.BinTableHDU | fits.TableHDU)]
+        if not found:
+            raise OddlightError("the FITS file holds no table")
+        timed = [hdu for hdu in found if _names_role(hdu.columns.names, "mjd")]
+        tables = []
+        for hdu in timed or found[:1]:
+            table = Table.read(hdu, unit_parse_strict="silent")
+            if len(timed) > 1 and not _names_role(table.colnames, "band"):
+                table["band"] = hdu.header.get("FILTER") or hdu.header.get("EXTNAME") or "unknown"
+            tables.append(table)
+        return tables
+
+
+def _names_role(columns: Iterable[str], role: str) -> bool:
+    return not set(map(canonical, columns)).isdisjoint(ROLES[role])

@@ -10,7 +10,7 @@ import polars as pl
 
 from oddlight.errors import OddlightError
 from oddlight.io.dialects import SNANA_SEPARATOR, VOCABULARY, canonical
-from oddlight.io.formats import astropy_table
+from oddlight.io.formats import astropy_tables
 from oddlight.io.frames import from_astropy
 from oddlight.io.limits import BATCH_ROWS
 from oddlight.io.sources import Document
@@ -66,7 +66,7 @@ def _locate(objects: Any, points: Any) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _load(head: Document, phot: Document) -> Iterator[pl.DataFrame]:
-    objects, points = astropy_table(head, "fits"), astropy_table(phot, "fits")
+    objects, points = astropy_tables(head, "fits")[0], astropy_tables(phot, "fits")[0]
     if not {"SNID", "PTROBS_MIN", "PTROBS_MAX"}.issubset(objects.colnames):
         raise OddlightError("the HEAD file lacks SNID, PTROBS_MIN or PTROBS_MAX")
     first, counts = _locate(objects, points)

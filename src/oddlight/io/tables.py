@@ -180,8 +180,16 @@ def read_labels(source: Any, *, overlapping: bool = False) -> pl.DataFrame:
 
 
 def _class_names(column: pl.Series) -> pl.Series:
-    text = cells.identifiers(column)
-    return text.zip_with(~cells.is_blank(text), text.clear(1))
+    """Names that differ only in case or in a final full stop take their commonest spelling."""
+    text = cells.identifiers(column).str.normalize("NFKC").alias("name")
+    text = text.zip_with(~cells.is_blank(text), text.clear(1))
+    usual: dict[str, str] = {}
+    counts = text.drop_nulls().value_counts().sort("count", "name", descending=[True, False])
+    for name in counts["name"]:
+        if (same := usual.setdefault(name.casefold().rstrip("."), name)) != name:
+            log.warning("The label %r is taken for %r", name, same)
+            text = text.replace(name, same)
+    return text
 
 
 def _with_one_branch_each(labels: pl.DataFrame, name: str) -> pl.DataFrame:

@@ -32,7 +32,6 @@ class GrowingRun(RunWriter):
     def __init__(self, folder: Path, *, key: str):
         super().__init__(folder, key=key)
         self._held: list[Tables] = []
-        self._held_points = 0
         self._due = 0.0
         self._pool = ThreadPoolExecutor(1)
         self._saving: Future[int | None] | None = None
@@ -49,7 +48,6 @@ class GrowingRun(RunWriter):
         tables = {"features": features, "skipped": skipped}
         if curves is not None:
             tables |= {"points": curves.points, "objects": curves.objects}
-            self._held_points += curves.points.height
         if assessment is not None:
             tables |= {"scores": assessment.scores, "explanations": assessment.explanations}
         self._held.append({table: rows for table, rows in tables.items() if rows is not None})
@@ -63,7 +61,7 @@ class GrowingRun(RunWriter):
 
     @property
     def is_full(self) -> bool:
-        return self._held_points > MAX_HELD_POINTS
+        return sum(len(tables.get("points", ())) for tables in self._held) > MAX_HELD_POINTS
 
     @property
     def is_due(self) -> bool:
@@ -71,7 +69,7 @@ class GrowingRun(RunWriter):
 
     def save(self, batch: int | None, info: Mapping[str, Any] | None) -> None:
         """Start storing what is held, up to `batch`; with `info`, rank and publish the run too."""
-        held, self._held, self._held_points = self._held, [], 0
+        held, self._held = self._held, []
         if time.monotonic() < self._due:
             info = None
 
@@ -89,7 +87,7 @@ class GrowingRun(RunWriter):
 
     def finish(self, info: Mapping[str, Any]) -> Run:
         """Store what is held and publish, on this thread."""
-        held, self._held, self._held_points = self._held, [], 0
+        held, self._held = self._held, []
         self._write(_latest(held))
         return self._publish(info)
 

@@ -210,6 +210,8 @@ def _check_options(
         raise OddlightError("give either --kafka HOST:PORT with --topic, or --replay PATH")
     if kafka and not topics and output_topic is None:
         raise OddlightError("--kafka goes with --topic, or with --replay and --output-topic")
+    if output_topic in topics:
+        raise OddlightError("--output-topic must differ from --topic")
     if not 0 <= threshold <= 1 or (budget is not None and budget < 0):
         raise OddlightError("the threshold must be between 0 and 1, and the budget 0 or more")
     if (topics or output_topic) and find_spec("confluent_kafka") is None:

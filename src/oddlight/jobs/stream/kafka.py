@@ -146,8 +146,10 @@ class KafkaFeed(_Client):
                 continue
             lag = self._lag()
             yield Batch(lag=lag)
+            # Joining a group is not idleness, but a topic that never appears is.
             idle = time.monotonic() - self._last_news
-            if self.idle_exit is not None and idle > self.idle_exit and self.client.assignment():
+            idle -= 0 if self.client.assignment() else CONNECT_TIMEOUT
+            if self.idle_exit is not None and idle > self.idle_exit:
                 return
 
     def _on_assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:

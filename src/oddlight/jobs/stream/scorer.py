@@ -12,6 +12,7 @@ import polars as pl
 from oddlight import io
 from oddlight.curves import LightCurves
 from oddlight.errors import OddlightError
+from oddlight.explain import Assessment
 from oddlight.files import replacing
 from oddlight.io.cleaning import distinct_rows
 from oddlight.io.raw import concat
@@ -21,10 +22,12 @@ from oddlight.jobs.stream.feeds import Batch, Rejected, append_lines
 from oddlight.jobs.stream.growing import GrowingRun
 from oddlight.jobs.stream.state import State
 from oddlight.model import Model
+from oddlight.parallel import map_slices, thread_count
 from oddlight.runs import Run
 
 REJECTED_FOLDER = "rejected"
-_CATCH_UP_OBJECTS = 500
+_CATCH_UP_OBJECTS = 1000
+_SLICE_OBJECTS = 160
 
 log = logging.getLogger("oddlight")
 
@@ -124,40 +127,52 @@ class Scorer:
     def _curves(self, ids: Iterable[str]) -> LightCurves:
         return io.clean(self.state.unpack(self.state.histories(ids)))
 
-    def _score(self, curves: LightCurves, explain_top: int = 0) -> Counter[str]:
+    def _score(self, curves: LightCurves) -> Counter[str]:
+        def assess_slice(start: int, stop: int) -> list[Assessment]:
+            return self._assess(curves.select(curves.ids[start:stop]))
+
+        # Whole slices on threads, so that one's Python runs beside another's compiled kernels.
+        if len(curves) < 2 * _SLICE_OBJECTS or thread_count() == 1:
+            found = self._assess(curves)
+        else:
+            size = -(-len(curves) // (len(curves) // _SLICE_OBJECTS))
+            found = [each for some in map_slices(assess_slice, len(curves), size) for each in some]
+        if not found:
+            return Counter()
+        scores = pl.concat((each.scores for each in found), how="diagonal_relaxed")
+        reasons = pl.concat((each.explanations for each in found), how="diagonal_relaxed")
+        counts = Counter(scorings=scores.height, flagged=int(scores["flagged"].sum()))
+        return counts + announce(
+            self.state,
+            Assessment(scores, reasons),
+            curves,
+            threshold=self.threshold,
+            budget=self.budget,
+        )
+
+    def _assess(self, curves: LightCurves) -> list[Assessment]:
+        """Score, and single out any object that fails, as it would fail at every restart."""
         try:
             assessment = score_curves(
                 self.run, "", self.model, curves,
-                catalog=self.catalog, threshold=self.threshold, explain_top=explain_top,
+                catalog=self.catalog, threshold=self.threshold, explain_top=0,
             )  # fmt: skip
+            return [] if assessment is None else [assessment]
         except (OddlightError, OSError, MemoryError):
             raise
         except Exception as error:
-            return self._score_apart(curves, error)
-        if assessment is None:
-            return Counter()
-        scores = assessment.scores
-        counts = Counter(scorings=scores.height, flagged=int(scores["flagged"].sum()))
-        return counts + announce(
-            self.state, assessment, curves, threshold=self.threshold, budget=self.budget
-        )
-
-    def _score_apart(self, curves: LightCurves, error: Exception) -> Counter[str]:
-        """Find the object that scoring fails on, which would otherwise fail at every restart."""
+            detail = str(error).partition("\n")[0]
+            reason = f"could not be scored ({type(error).__name__}: {detail})"
         if len(curves) > 1:
-            half = len(curves) // 2
-            first, second = curves.select(curves.ids[:half]), curves.select(curves.ids[half:])
-            return self._score(first) + self._score(second)
-        reason = f"could not be scored ({type(error).__name__}: {str(error).partition(chr(10))[0]})"
+            halves = curves.ids[: len(curves) // 2], curves.ids[len(curves) // 2 :]
+            return [each for ids in halves for each in self._assess(curves.select(ids))]
         log.warning("%s: %s", ", ".join(curves.ids), reason)
-        failed = curves.objects.select("object_id").with_columns(reason=pl.lit(reason))
+        failed = curves.ids.to_frame().with_columns(reason=pl.lit(reason))
+        skipped = pl.concat([curves.skipped, failed])
         self.run.write_part(
-            "",
-            assessment=None,
-            features=failed.select("object_id").clear(),
-            skipped=pl.concat([curves.skipped, failed]),
+            "", assessment=None, features=curves.ids.clear().to_frame(), skipped=skipped
         )
-        return Counter()
+        return []
 
     def _set_aside(self, rejected: Sequence[Rejected]) -> None:
         if not rejected:

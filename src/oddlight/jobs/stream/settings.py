@@ -57,5 +57,5 @@ class Settings:
         """`text` without any secret that a library may have echoed."""
         secrets = (value for key, value in self.values.items() if value and _SECRET_KEY.search(key))
         for secret in sorted(secrets, key=len, reverse=True):
-            text = text.replace(secret, "[hidden]")
+            text = re.sub(rf"(?<![^\W_]){re.escape(secret)}(?![^\W_])", "[hidden]", text)
         return " ".join(text.split())

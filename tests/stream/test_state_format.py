@@ -1,0 +1,45 @@
+"""`write_state` makes a small state to keep, and `check_state` says that one still reads."""
+
+import polars as pl
+
+from oddlight import io
+from oddlight.io.cleaning import distinct_rows
+from oddlight.jobs.stream.state import STATE_FILE, State
+
+ROWS = pl.DataFrame(
+    {"object_id": ["007", "007", "ZTF1"], "mjd": [59000.5, 59001.5, 59002.5], "band": list("ggr")}
+    | {"mag": [20.5, 18.25, 17.0], "mag_err": [None, 0.125, 0.25], "sign": [None, -1, 1]}
+    | {"kind": ["limit", "detection", "forced"], "source_id": [None, str(2**62), "5"]}
+    | {"reference_id": [None, "12", "13"], "time_system": "observer-tai", "photometry": "both"}
+)
+
+
+def write_state(path):
+    state = State(path)
+    with state.transaction():
+        state.store(state.pack(distinct_rows(ROWS)[0]))
+        state.mark_alerted(["007"], 1)
+        state.set_note("batch", 1)
+        state.advance({("alerts", 3): 42})
+        state.announce("007", {"revision": 1}, "{}")
+    state.close()
+
+
+def check_state(path):
+    """Opening a state may write to it, so give a copy of one that is to be kept."""
+    state = State(path)
+    try:
+        curves, expected = io.clean(state.unpack(state.histories(["007", "ZTF1"]))), io.clean(ROWS)
+        assert curves.points.equals(expected.points)
+        assert curves.objects.equals(expected.objects)
+        assert list(state.changed_since(0, 10)) == [["007"]]
+        assert state.offsets() == {("alerts", 3): 42}
+        assert state.announced(["007"]) == {"007": {"revision": 1}}
+        assert state.outbox() == [("007", "{}")]
+    finally:
+        state.close()
+
+
+def test_a_state_reads_back(tmp_path):
+    write_state(tmp_path / STATE_FILE)
+    check_state(tmp_path / STATE_FILE)
