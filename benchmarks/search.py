@@ -1,4 +1,4 @@
-"""What the discovery benchmarks share: the two halves of the data, and the rare-transient search."""
+"""What the discovery benchmarks share: the data's two halves, and the search for rarities."""
 
 import argparse
 from dataclasses import replace

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -35,7 +37,6 @@ def judged(model, points):
         (faults.bad_night, "rests on one"),
         (faults.blended, "blended"),
         (faults.changed_reference, "reference image"),
-        (faults.in_template, "template"),
         (faults.sparse, "sparse|scope"),
     ],
 )
@@ -47,6 +48,14 @@ def test_a_fault_that_reaches_the_top_is_named_and_set_apart(model, ordinary, fa
     assert caught.height > 0.6 * top.height > 0
     assert caught["concerns"].list.join(" ").str.contains(words).mean() > 0.6
     assert not caught["flagged"].any()
+
+
+def test_a_transient_in_its_template_is_named_where_long_curves_are_in_scope(model, ordinary):
+    rng = np.random.default_rng(0)
+    spoiled = pl.concat([faults.in_template(c, rng) for c in ordinary.partition_by("object_id")])
+    any_span = replace(model, scope=replace(model.scope, quantiles={}))
+    top = judged(any_span, spoiled).filter(pl.col("p_value") < 0.05)
+    assert top["concerns"].list.join(" ").str.contains("template").mean() > 0.8
 
 
 def test_a_concern_changes_rank_but_never_the_score(model, ordinary):

@@ -132,7 +132,7 @@ def test_the_training_sample_is_bounded_and_spares_small_classes(monkeypatch):
 
 def test_input_that_cannot_be_scored_or_learned_is_refused(blobs):
     table, _ = blobs()
-    with pytest.raises(OddlightError, match="lacks 1 of the 8 features.*x3"):
+    with pytest.raises(OddlightError, match=r"lacks 1 of the 8 features.*x3"):
         fit_model(table).score(table.drop("x3"))
     with pytest.raises(OddlightError, match="at least 10"):
         fit_model(table.head(9))

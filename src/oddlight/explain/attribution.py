@@ -10,6 +10,7 @@ from oddlight.model.model import PROFILE_QUANTILES
 
 REASONS = 5
 _SHORTLIST = 8
+_DEPARTURE_WEIGHT = 0.03
 _OBJECTS_AT_ONCE = 256
 _TYPICAL = list(PROFILE_QUANTILES).index("typical")
 SCHEMA = (
@@ -38,13 +39,13 @@ def reasons(
         profile = model.profile[route.label]
         typical = np.where(np.isnan(X), np.nan, profile[:, :, _TYPICAL])
         chosen, falls = _greedy_resets(model, X, typical, training_row, route.branch, membership)
-        scaled, scaled_typical = (model.scaler.transform(x, fill=False) for x in (X, typical))
-        departure = np.nan_to_num(abs(scaled - scaled_typical), nan=-1)
+        in_play = membership[chosen].any(axis=1) & np.isfinite(X)
+        blame = _blame(model, X, typical, training_row, route.branch, in_play)
         for row, object_id in enumerate(part["object_id"]):
             for step in np.argsort(-falls[row], kind="stable"):
                 group = chosen[row, step]
-                column = np.where(membership[group], departure[row], -2).argmax()
-                if np.isnan(X[row, column]):
+                column = np.where(membership[group], blame[row], -np.inf).argmax()
+                if not (membership[group, column] and in_play[row, column]):
                     continue
                 spread = dict(zip(PROFILE_QUANTILES, profile[row, column], strict=True))
                 words = sentence(
@@ -60,6 +61,26 @@ def reasons(
                     | {"group": str(groups[group]), "sentence": words}
                 )
     return pl.DataFrame(rows, schema=SCHEMA)
+
+
+def _blame(
+    model: Model,
+    X: np.ndarray,
+    typical: np.ndarray,
+    training_row: np.ndarray,
+    branch: np.ndarray,
+    in_play: np.ndarray,
+) -> np.ndarray:
+    """Which feature speaks for its group: the one that lowers the score most when reset alone,
+    with a little weight on being far from typical, which settles it when none does much."""
+    row, column = np.nonzero(in_play)
+    trials = X[row]
+    trials[np.arange(len(row)), column] = typical[row, column]
+    departure = abs(np.subtract(*(model.scaler.transform(x, fill=False) for x in (X, typical))))
+    blame = np.full(X.shape, -np.inf)
+    after = model.score_matrix(trials, training_row[row], branch[row])
+    blame[row, column] = _DEPARTURE_WEIGHT * departure[row, column] - after
+    return blame
 
 
 def _greedy_resets(

@@ -11,7 +11,8 @@ from oddlight.extraction.periods import WEAK_CONFIDENCE, period_doubts
 from oddlight.model import Model, feature_matrix
 
 _FROM_PERIOD = (
-    "fold_", "period", "Period", "Multiband_period", "delta_period", "Power_rate", "Psi_", "Harmonics"
+    "fold_", "period", "Period", "Multiband_period", "delta_period", "Power_rate", "Psi_",
+    "Harmonics",
 )  # fmt: skip
 _PERIOD_SENTENCES = {
     "alias": "Its period, {:.5g} days, may be an alias of the day, the month or the year.",
@@ -63,7 +64,7 @@ def doubtful_features(model: Model, table: pl.DataFrame) -> Iterator[Doubt]:
     )
 
     # A random walk's time scale is known only if the curve spans several of them.
-    unbounded = starting("GP_DRW_tau") & ((X > span[:, None] / 3) | (X < 1e-3))
+    unbounded = starting("GP_DRW_tau") & ((span[:, None] < 3 * X) | (X < 1e-3))
     yield Doubt(
         starting("GP_DRW_", "IAR_phi") & unbounded.any(axis=1, keepdims=True),
         lambda _: "The sampling does not constrain the damped random walk's time scale.",

@@ -36,7 +36,7 @@ class Scaler:
 
     "quantile" spreads the training values evenly over (-1, 1). "standard" is linear, to zero mean
     and unit variance. "normal" is the one asinh, anywhere from linear to logarithmic, that comes
-    nearest a unit Gaussian: unlike quantiles it keeps the gaps between classes, where new kinds lie.
+    nearest a unit Gaussian: unlike quantiles it keeps the gaps between classes, where rarities lie.
     """
 
     knots: np.ndarray

@@ -167,7 +167,7 @@ def _main_episode(time: np.ndarray, mag: np.ndarray) -> tuple[float, float]:
 
 @helper(fastmath={"contract"}, forceinline=True)
 def _covariances(separation: float) -> tuple[float, float]:
-    """Of the shared curve and of the colour, which is smoother, at a separation in length scales."""
+    """Of the shared curve and of the smoother colour, at a separation in length scales."""
     d = 1.732 * abs(separation)
     decay = fast_exp(-d / 3)
     return 1 + 2 * (1 + d) * decay * decay * decay, 0.25 + 0.25 * (1 + d / 1.5) * decay * decay

@@ -1,0 +1,42 @@
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import oddlight
+
+PACKAGE = Path(oddlight.__file__).parent
+LAYERS = """errors files parallel progress curves simulate io extraction detectors model explain
+learn runs report jobs server cli __main__""".split()  # noqa: SIM905
+
+
+def imported_layers(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        names = []
+        if isinstance(node, ast.Import):
+            names = [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            assert node.level == 0, f"{path} has a relative import"
+            names = [f"{node.module}.{alias.name}" for alias in node.names]
+        for package, *inner in (name.split(".") for name in names):
+            if package == "oddlight" and inner != ["__version__"]:
+                yield inner[0] if inner else "the whole package"
+
+
+def test_a_package_imports_only_from_those_before_it():
+    upward = []
+    for path in set(PACKAGE.rglob("*.py")) - {PACKAGE / "__init__.py"}:
+        layer = Path(path.relative_to(PACKAGE).parts[0]).stem
+        allowed = LAYERS[: LAYERS.index(layer) + 1]
+        upward += [(path, name) for name in imported_layers(path) if name not in allowed]
+    assert not upward
+
+
+def test_every_public_name_resolves():
+    assert all(callable(getattr(oddlight, name)) for name in oddlight.__all__)
+
+
+def test_the_command_line_starts_without_numerical_libraries():
+    program = "import sys, oddlight.cli.app; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert not {"numpy", "polars", "numba"} & set(loaded)
