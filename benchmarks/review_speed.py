@@ -35,7 +35,7 @@ def store_parts(writer, n_objects):
     assessment = assess(model, table, survey.curves)
     writer.save_model(model)
     random = np.random.default_rng(0)
-    for part in range(max(1, n_objects // PART)):
+    for part in range(-(-n_objects // table.height)):
         rename = (f"{part:04}" + pl.col("object_id")).alias("object_id")
         jitter = random.normal(1, 0.01, table.height)
         writer.write_part(

@@ -128,7 +128,8 @@ class Review:
         with self._preparing:
             if self._prepared is None:
                 population = Population(self.run)
-                learner = Learner(population.space, self.run.scores["score"].to_numpy())
+                # By rank, so that objects set apart as bad data do not pass for strange company
+                learner = Learner(population.space, -np.arange(len(population.space)))
                 self._prepared = population, learner
             return self._prepared
 

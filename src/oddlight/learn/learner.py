@@ -20,6 +20,7 @@ _NARROW_WEIGHT = 0.5
 _NOISE = 0.3
 # Nearly all objects are dull, so a sample of the unjudged serves as faint "nothing special" votes.
 _BACKGROUND, _BACKGROUND_NOISE = 200, 3.0
+_NOT_BACKGROUND = 0.05  # the share at the top of the ranking, which may well not be dull
 _DETOUR_EVERY = 7
 
 # These bound the work of one lesson, whatever the size of the run and of the review.
@@ -65,10 +66,8 @@ class Learner:
         weight = _COMPANY_WEIGHT * np.minimum(np.argsort(by_score) / _STANDING_ALONE, 1)
         in_company = self._strangeness + weight * (self._company() - self._strangeness)
         self._priors = _TOP_INTEREST * np.stack([in_company, self._strangeness])
-        size = min(_BACKGROUND, len(space) // 5)
-        self._background = by_score[
-            ((np.arange(size) + 0.5) * len(space) / max(size, 1)).astype(int)
-        ]
+        ordinary = by_score[int(_NOT_BACKGROUND * len(space)) :]
+        self._background = ordinary[:: max(5, -(-len(ordinary) // _BACKGROUND))]
         self._near: dict[int, np.ndarray] = {}
 
     def learn(self, rows: np.ndarray, interest: np.ndarray) -> Lesson:
