@@ -153,7 +153,7 @@ class AGNAutoencoder(Autoencoder):
     def __init__(
         self,
         *,
-        hidden: tuple[int, ...] = (128, 64),
+        hidden: tuple[int, ...] = (256, 128),
         latent: int = 10,
         learning_rate: float = 1e-4,
         batch_size: int = 32,

@@ -153,8 +153,9 @@ def _labelled_features(
     table = standardise_table(measured.table).sort("object_id")
     unlabelled = ids.to_frame().join(labels, "object_id", how="anti")
     skipped = [content.skipped, measured.skipped, unlabelled.with_columns(reason=pl.lit(NO_LABEL))]
+    used = [name for name in model_columns(table.columns, feature_set) if table[name].count()]
     return (
-        table.select("object_id", *model_columns(table.columns, feature_set)),
+        table.select("object_id", *used),
         labels.join(table, "object_id", how="semi").sort("object_id"),
         pl.concat(skipped).sort("object_id"),
     )

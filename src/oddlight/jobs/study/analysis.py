@@ -70,8 +70,11 @@ def _explain(findings: Findings, seed: int) -> None:
         )
         return
     tables["fidelity"], findings.imitation = surrogate.fidelity(sample, flags, seed)
-    if not (tables["fidelity"]["r2"][0] or 0) > 0.5:
+    r2, recovered = tables["fidelity"].select("r2", "flagged_recovered").row(0)
+    if r2 is None or r2 < 0.5:
         findings.note("surrogate", "The surrogate follows the detector poorly: doubt its reasons.")
+    elif recovered is not None and recovered < 0.5:
+        findings.note("surrogate", "The surrogate misses most held-out flags: doubt the drivers.")
     shap = surrogate.attribute(sample, flags, seed)
     values = pl.DataFrame(shap.values, sample.names, orient="row")
     tables["shap_values"] = values.insert_column(0, sample.ids[shap.rows])
