@@ -14,6 +14,7 @@ POINT_KIND = pl.Enum(["detection", "forced", "limit"])
 FLUX_ZERO_POINT = 23.9  # `flux` is in microjansky
 FORCED_DETECTION_ERROR = 1.0857 / 5  # a forced point above 5 sigma counts as a detection
 OBJECT_COLUMNS = ("ra", "dec", "sgscore1", "time_system", "photometry", "cutout_source")
+_MEASURED = ("mjd", "kind", "mag", "mag_err", "sign", "apparent_mag", "apparent_mag_err")
 _BY_WAVELENGTH = ("u", "U", "B", "g", "c", "V", "G", "r", "R", "o", "i", "I", "z", "y", "J", "H")
 
 
@@ -116,15 +117,18 @@ class LightCurves:
         """
         bands = self.bands if bands is None else bands
         owner = np.repeat(np.arange(len(self)), np.diff(self.offsets))
-        band_index = pl.col("band").replace_strict(
-            {band: index for index, band in enumerate(bands)}, default=None, return_dtype=pl.Int64
-        )
+        band_index = self.points["band"].cast(pl.Enum(bands), strict=False).to_physical()
+        needed = [name for name in _MEASURED if name in self.points.columns]
         points = (
-            self.points.with_columns(owner=owner)
-            .with_columns(slot=pl.col("owner") * len(bands) + band_index)
-            .filter("good", pl.col("slot").is_not_null())
-            .sort("slot", maintain_order=True)
+            self.points.select(needed)
+            .with_columns(
+                owner=owner, slot=band_index.cast(pl.Int64) + pl.Series(owner * len(bands))
+            )
+            .filter(self.points["good"] & band_index.is_not_null())
         )
+        slots = points["slot"].to_numpy()
+        if (np.diff(slots) < 0).any():  # stored by the bands' names, wanted in the order given
+            points = points[np.argsort(slots, kind="stable")]
         limits = points.filter(kind="limit")
         measured = _measurements(points, kind)
         edges = np.arange(len(self) * len(bands) + 1)
@@ -158,9 +162,12 @@ def _measurements(points: pl.DataFrame, kind: PhotometryKind) -> pl.DataFrame:
         )
     used, used_err = pl.col("mag"), pl.col("mag_err")
     if kind == "apparent" and "apparent_mag" in points.columns:
-        corrected = pl.col("apparent_mag").is_not_null().first().over("slot")
-        points = points.with_columns(corrected=corrected)
-        takes_apparent = pl.col("corrected").all().over("owner")
+        owner, is_first = (
+            points["owner"].to_numpy(),
+            np.diff(points["slot"].to_numpy(), prepend=-1) > 0,
+        )
+        uncorrected = owner[is_first & points["apparent_mag"].is_null().to_numpy()]
+        takes_apparent = pl.lit(pl.Series(~np.isin(owner, uncorrected, kind="table")))
         used = pl.when(takes_apparent).then("apparent_mag").otherwise(used)
         used_err = pl.when(takes_apparent).then("apparent_mag_err").otherwise(used_err)
     sign = pl.col("sign").fill_null(1) if "sign" in points.columns else pl.lit(1)

@@ -1,5 +1,6 @@
 """Writing files so that they appear whole, and text so that it stays text."""
 
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,6 +8,8 @@ from pathlib import Path
 
 import polars as pl
 import polars.selectors as cs
+
+_FORMULA = r"^([=+\-@\t\r])"
 
 
 @contextmanager
@@ -24,7 +27,8 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_spreadsheet(table: pl.DataFrame | pl.LazyFrame, path: Path) -> None:
     """Write a CSV for people. Text that a spreadsheet would run gets a leading apostrophe."""
     flat = table.lazy().with_columns(cs.list(cs.string()).list.join(" | "))
-    inert = flat.with_columns(cs.string().str.replace(r"^([=+\-@\t\r])", "'$1"))
+    inert = flat.with_columns(cs.string().str.replace(_FORMULA, "'$1"))
+    inert = inert.rename(lambda name: re.sub(_FORMULA, r"'\1", name))
     with replacing(path) as scratch:
         is_packed = path.suffix.lower() == ".gz"
         inert.sink_csv(

@@ -9,6 +9,7 @@ from oddlight.io import (
     read_input,
     read_labels,
     read_table,
+    write_table,
 )
 from tests.io.checks import assert_refused, written
 
@@ -80,6 +81,13 @@ def test_catalogues_keep_numbers_and_say_what_they_could_not_read(tmp_path, capl
     assert_refused({"id": ["a", "b"], "z": ["1,234.5", "2,345.5"]}, "'1,234.5'", read_catalog)
     assert_refused({"id": ["a", "b"], "z": ["1,234", "2,345"]}, "'1,234'", read_catalog)
     assert_refused({"id": ["a", "a"], "z": [1, 2]}, "a has rows that disagree", read_catalog)
+
+
+def test_a_column_name_stays_text_in_a_spreadsheet_and_reads_back(tmp_path):
+    catalog = pl.DataFrame({"object_id": ["-5"], "=z": [-1.5]})
+    write_table(catalog, tmp_path / "a.csv")
+    assert (tmp_path / "a.csv").read_text() == "object_id,'=z\n'-5,-1.5\n"
+    assert read_catalog(tmp_path / "a.csv").equals(catalog)
 
 
 def test_text_can_be_kept_as_written(tmp_path):

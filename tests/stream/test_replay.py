@@ -94,6 +94,16 @@ def test_another_model_rescores_everything(night, tmp_path):
     night.assert_same_as_find(run, night.find(night.path, model=other))
 
 
+def test_a_model_that_needs_a_catalogue(night, tmp_path):
+    catalog = simulate(60, seed=1, nights=40).catalog
+    model = oddlight.train(night.archive, catalog=catalog)
+    options = {"replay": night.path, "threshold": THRESHOLD, "report": False}
+    with pytest.raises(OddlightError, match="needs a --catalog"):
+        oddlight.stream(model, tmp_path, **options)
+    run = oddlight.stream(model, tmp_path, catalog=catalog, **options)
+    night.assert_same_as_find(run, night.find(night.path, model=model, catalog=catalog))
+
+
 def test_from_labelled_archive_to_stream(night, cli, tmp_path):
     labels, model = tmp_path / "labels.csv", tmp_path / "labelled.model"
     simulate(60, seed=1, nights=40).labels.write_csv(labels)

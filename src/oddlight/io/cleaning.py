@@ -16,7 +16,7 @@ MJD_RANGE = (-50_000, 100_000)  # the years 1722 to 2132; times since an event f
 MAX_MAGNITUDE = 50  # 99.99, 100 and -999 are placeholders
 TICKS_PER_DAY = 1e5  # times in the same 0.86 s are one epoch
 
-DUPLICATE = "duplicate"
+DUPLICATE, NO_ID = "duplicate", "no object id"
 _FIRST_COLUMNS = ("object_id", "mjd", "band", "kind", "mag", "mag_err", "good")
 _SCRATCH = ("retracted", "alert_mjd", "problem", "owner")
 
@@ -111,7 +111,7 @@ def _row_faults(rows: pl.DataFrame) -> list[tuple[pl.Expr, pl.Expr]]:
     if "flux" in rows.columns and "flux_err" in rows.columns:
         value, error = pl.coalesce("mag", "flux"), pl.coalesce("mag_err", "flux_err")
     faults = {
-        "no object id": pl.col("object_id").is_null(),
+        NO_ID: pl.col("object_id").is_null(),
         "missing time": pl.col("mjd").is_null() | pl.col("mjd").is_nan(),
         "impossible time": ~pl.col("mjd").is_between(*MJD_RANGE),
         "missing band": pl.col("band").is_null(),

@@ -81,10 +81,12 @@ def _with_ids(frame: pl.DataFrame, chosen: Mapping[str, str]) -> pl.DataFrame:
         raise OddlightError(f"no id column (object_id, oid, id or name) among {shown}")
     ids = cells.identifiers(frame[name]).alias("object_id")
     others = [c for c in frame.columns if c not in (name, "object_id") and not _INDEX.fullmatch(c)]
-    tidy = [column.strip() for column in others]
+    tidy = [re.sub(r"^'(?=[=+\-@])", "", column.strip()) for column in others]
     if repeated := [column for index, column in enumerate(tidy) if column in tidy[:index]]:
         raise OddlightError(f"two columns are called {repeated[0]!r}")
-    frame = pl.DataFrame([ids, *(frame[c].alias(c.strip()) for c in others)])
+    frame = pl.DataFrame(
+        [ids, *(frame[old].alias(new) for old, new in zip(others, tidy, strict=True))]
+    )
     if len(ids) > 1 and (ids[-1] or "").lower() in ("total", "totals", "sum"):
         return frame.head(-1)
     return frame

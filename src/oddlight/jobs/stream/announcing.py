@@ -3,11 +3,11 @@
 import json
 import math
 from collections import Counter
+from collections.abc import Mapping
 from typing import Any
 
 import polars as pl
 
-from oddlight.curves import LightCurves
 from oddlight.explain import Assessment
 from oddlight.jobs.stream.state import State
 
@@ -36,12 +36,15 @@ def _event(row: dict[str, Any], last: dict[str, Any] | None, threshold: float) -
 def announce(
     state: State,
     assessment: Assessment,
-    curves: LightCurves,
+    latest: Mapping[str, float],
     *,
     threshold: float,
     budget: int | None,
 ) -> Counter[str]:
-    """Queue a message for each material change, strangest first. Counts what it did."""
+    """Queue a message for each material change, strangest first, and count what was done.
+
+    `latest` is each object's last epoch, which decides whose night's budget it draws on.
+    """
     before = state.announced(assessment.scores["object_id"])
     rows = assessment.scores.filter(pl.col("flagged") | pl.col("object_id").is_in(list(before)))
     events = [
@@ -53,8 +56,6 @@ def announce(
     if not events:
         return counts
     spent = Counter(state.note("spent_by_night", {}))
-    points = curves.select(row["object_id"] for row, _ in events).points
-    latest = dict(points.group_by("object_id").agg(pl.col("mjd").max()).iter_rows())
     for row, event in events:
         object_id = row["object_id"]
         night = str(math.floor(latest[object_id] - NIGHT_STARTS))

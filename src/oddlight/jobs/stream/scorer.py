@@ -4,7 +4,8 @@ import json
 import logging
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from threading import Lock
 from typing import Any
 
 import polars as pl
@@ -14,7 +15,7 @@ from oddlight.curves import LightCurves
 from oddlight.errors import OddlightError
 from oddlight.explain import Assessment
 from oddlight.files import replacing
-from oddlight.io.cleaning import distinct_rows
+from oddlight.io.cleaning import NO_ID, distinct_rows
 from oddlight.io.raw import concat
 from oddlight.jobs.scoring import EXPLAIN_TOP, score_curves
 from oddlight.jobs.stream.announcing import announce
@@ -22,12 +23,13 @@ from oddlight.jobs.stream.feeds import Batch, Rejected, append_lines
 from oddlight.jobs.stream.growing import GrowingRun
 from oddlight.jobs.stream.state import State
 from oddlight.model import Model
-from oddlight.parallel import map_slices, thread_count
+from oddlight.parallel import map_slices
 from oddlight.runs import Run
+from oddlight.runs.store import among
 
 REJECTED_FOLDER = "rejected"
 _CATCH_UP_OBJECTS = 1000
-_SLICE_OBJECTS = 160
+_SLICE_OBJECTS = 240
 
 log = logging.getLogger("oddlight")
 
@@ -71,7 +73,7 @@ class Scorer:
         """Score what the run's files lack, a batch at a time."""
         for ids in self.state.changed_since(self.state.note("saved", 0), _CATCH_UP_OBJECTS):
             with self.state.transaction():
-                counts = self._score(self._curves(ids))
+                counts = self._score(ids, self._stored)
                 self._count("totals", counts)
             self.save()
             yield counts
@@ -91,15 +93,19 @@ class Scorer:
         return counts
 
     def _take_rows(self, new: pl.DataFrame) -> Counter[str]:
+        new, nameless = new.drop_nulls("object_id"), new["object_id"].null_count()
+        self._count("dropped", Counter({NO_ID: nameless}))
+        ids = new["object_id"].unique(maintain_order=True).to_list()
+        return self._score(ids, lambda some: self._absorb(new.filter(among(some))))
+
+    def _absorb(self, new: pl.DataFrame) -> pl.DataFrame:
+        """Store new rows, and give the whole histories of the objects that are due a score."""
         histories, changed, rows = self._merge(new)
         self.state.store({object_id: histories[object_id] for object_id in changed})
         due = changed | (histories.keys() - self.state.alerted(histories))
-        if not due:
-            return Counter()
-        self._mark(due)
-        if len(due) < len(histories):
-            rows = rows.filter(pl.col("object_id").is_in(list(due)))
-        return self._score(io.clean(rows))
+        if due:
+            self._mark(due)
+        return rows if len(due) == len(histories) else rows.filter(among(due))
 
     def _merge(self, new: pl.DataFrame) -> tuple[dict[str, bytes], set[str], pl.DataFrame]:
         """The objects' merged histories: packed, the ids of those that changed, and as rows."""
@@ -124,30 +130,37 @@ class Scorer:
     def _count(self, note: str, counts: Counter[str]) -> None:
         self.state.set_note(note, Counter(self.state.note(note, {})) + counts)
 
-    def _curves(self, ids: Iterable[str]) -> LightCurves:
-        return io.clean(self.state.unpack(self.state.histories(ids)))
+    def _stored(self, ids: Iterable[str]) -> pl.DataFrame:
+        return self.state.unpack(self.state.histories(ids))
 
-    def _score(self, curves: LightCurves) -> Counter[str]:
-        def assess_slice(start: int, stop: int) -> list[Assessment]:
-            return self._assess(curves.select(curves.ids[start:stop]))
+    def _score(self, ids: list[str], rows_of: Callable[[list[str]], pl.DataFrame]) -> Counter[str]:
+        """Score and announce objects, whose raw rows `rows_of` takes from the state.
 
-        # Whole slices on threads, so that one's Python runs beside another's compiled kernels.
-        if len(curves) < 2 * _SLICE_OBJECTS or thread_count() == 1:
-            found = self._assess(curves)
-        else:
-            size = -(-len(curves) // (len(curves) // _SLICE_OBJECTS))
-            found = [each for some in map_slices(assess_slice, len(curves), size) for each in some]
+        Whole slices go to the threads, so that one's Python runs beside another's kernels.
+        """
+        turn = Lock()
+        latest: dict[str, float] = {}
+
+        def work(start: int, stop: int) -> list[Assessment]:
+            with turn:
+                rows = rows_of(ids[start:stop])
+            if rows.is_empty():
+                return []
+            curves = io.clean(rows)
+            latest.update(curves.points.group_by("object_id").agg(pl.col("mjd").max()).iter_rows())
+            return self._assess(curves)
+
+        slices = max(len(ids) // _SLICE_OBJECTS, 1)
+        size = max(-(-len(ids) // slices), 1)
+        found = [each for some in map_slices(work, len(ids), size) for each in some]
         if not found:
             return Counter()
         scores = pl.concat((each.scores for each in found), how="diagonal_relaxed")
         reasons = pl.concat((each.explanations for each in found), how="diagonal_relaxed")
         counts = Counter(scorings=scores.height, flagged=int(scores["flagged"].sum()))
+        whole = Assessment(scores, reasons)
         return counts + announce(
-            self.state,
-            Assessment(scores, reasons),
-            curves,
-            threshold=self.threshold,
-            budget=self.budget,
+            self.state, whole, latest, threshold=self.threshold, budget=self.budget
         )
 
     def _assess(self, curves: LightCurves) -> list[Assessment]:
@@ -210,7 +223,7 @@ class Scorer:
         top = run.scores.head(EXPLAIN_TOP).join(run.explanations, "object_id", "anti")
         if top.height:
             score_curves(
-                self.run, "", self.model, self._curves(top["object_id"]),
+                self.run, "", self.model, io.clean(self._stored(top["object_id"])),
                 catalog=self.catalog, threshold=self.threshold,
             )  # fmt: skip
             run = self.run.finish(self._describe() | {"unread": unread})

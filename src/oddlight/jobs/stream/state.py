@@ -44,15 +44,17 @@ _ROW = np.dtype(
     ]
 )
 _ABSENT = -128  # in the integer fields
+_BLANK_VALUES = tuple(np.nan if name in _FLOATS else _ABSENT for name in _ROW.names or ())
+_BLANK = np.array([_BLANK_VALUES], _ROW).view(np.uint8)
 _AMONG = "IN (SELECT value FROM json_each(?))"
 
 
 class State:
-    """A stream's database. It admits one process, and changes only by whole transactions."""
+    """A stream's database. It admits one process, and one thread at a time."""
 
     def __init__(self, path: Path):
         self.path = path
-        self._db = sqlite3.connect(path, timeout=0, isolation_level=None)
+        self._db = sqlite3.connect(path, timeout=0, isolation_level=None, check_same_thread=False)
         try:
             self._prepare()
         except BaseException:
@@ -110,11 +112,9 @@ class State:
 
     def pack(self, raw: pl.DataFrame) -> dict[str, bytes]:
         """Each object's history as bytes, from raw rows that are sorted by object."""
-        packed = np.empty(raw.height, _ROW)
-        for name in _ROW.names or ():
-            if name not in raw.columns:
-                packed[name] = np.nan if name in _FLOATS else _ABSENT
-            elif name in _FLOATS:
+        packed = np.tile(_BLANK, raw.height).view(_ROW)
+        for name in (name for name in _ROW.names or () if name in raw.columns):
+            if name in _FLOATS:
                 packed[name] = raw[name].fill_null(np.nan).to_numpy()
             else:
                 values = self._codes(raw[name]) if name in _WORDS else raw[name].to_physical()
