@@ -32,7 +32,14 @@ from oddlight.simulate import simulate
 
 CURVES = ("ztf-transients", "catalina-periodic", "catalina-stochastic")
 TABLE = "alerce-features/periodic"
-EVIDENCE = ("doubt", "disagreement", "main axes", "discriminant", "within class")
+EVIDENCE = (
+    "doubt",
+    "disagreement",
+    "main axes",
+    "discriminant",
+    "leading features",
+    "within class",
+)
 
 
 def features_of(name, feature_set):

@@ -134,8 +134,8 @@ def sudden_step(curve: Curve) -> Fault | None:
         allowed = usual * np.maximum(waits / max(2 * np.median(waits), 4), 1)
         contrast = np.where((abs(steps) > 0.3) & (waits < 20), abs(steps) / allowed, 0)[1:-1]
         at = contrast.argmax() + 1
-        if contrast.max() > 1.6:
-            jump = steps[at] - np.median(others[at])
+        jump = steps[at] - np.median(others[at])
+        if contrast.max() > 1.6 and abs(jump) > 0.4:
             repair[rows] = np.where(time > time[at], -jump, 0)
             largest, when = max((largest, when), (abs(jump), time[at + 1]))
     if not largest:
@@ -164,11 +164,15 @@ def blend(curve: Curve) -> Fault | None:
     sentence = "The points switch between two levels, as when two sources are blended."
     if intruder.any():
         return Fault(sentence, _removing(intruder))
-    zigzags = [
-        np.quantile(abs(np.diff(mag, 2)) / np.maximum(8 * err[1:-1], 0.8), 0.65)
-        for _, _, mag, err in _bands(curve, 6 if curve.transient else len(curve.time) + 1)
-    ]
-    return Fault(sentence) if zigzags and np.mean(zigzags) > 1 else None
+    if not curve.transient:
+        return None
+    # An outburst seldom turns around, and a blend with one does so at every other point.
+    turns = 0
+    for _, _, mag, err in _bands(curve, 3):
+        steps = np.diff(mag)
+        swing = np.minimum(abs(steps[:-1]), abs(steps[1:])) * (steps[:-1] * steps[1:] < 0)
+        turns += (swing > np.maximum(4 * err[1:-1], 0.4)).sum()
+    return Fault(sentence) if turns >= max(3, len(curve.time) / 7) else None
 
 
 def gap_at_peak(curve: Curve) -> Fault | None:

@@ -12,6 +12,7 @@ from oddlight.model.default.spaces import Space, correlations, distance_to_neigh
 _TREES, _VIEW_TREES = 304, 152
 _PER_CLASS = (50, 600)
 _MIN_COVERAGE = 0.1
+_SHARED_SPACES = 3
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ class ClassEvidence:
     label: np.ndarray
     view: np.ndarray  # which of two families of correlated features each feature is in
     forests: list[Any]  # on all features, then on each view
-    spaces: list[Space]  # main axes, discriminant, then one for each class
+    spaces: list[Space]  # main axes, discriminant, leading features, then one for each class
     class_spacing: np.ndarray
 
     @classmethod
@@ -83,6 +84,7 @@ class ClassEvidence:
         spaces = [
             Space.main_axes(scaled, importance, 1 / np.maximum(sizes, 20)[label]),
             Space.discriminant(scaled, label),
+            Space.weighted(importance**3),
         ]
         spacing = []
         for index in range(len(sizes)):
@@ -103,7 +105,7 @@ class ClassEvidence:
     @cached_property
     def _references(self) -> list[np.ndarray]:
         by_class = (self.reference[self.label == index] for index in range(len(self.class_spacing)))
-        rows = (self.reference, self.reference, *by_class)
+        rows = (*[self.reference] * _SHARED_SPACES, *by_class)
         return [space(members) for space, members in zip(self.spaces, rows, strict=True)]
 
     def probabilities(self, scaled: np.ndarray, training_row: np.ndarray) -> np.ndarray:
@@ -128,7 +130,7 @@ class ClassEvidence:
         for index in np.unique(predicted):
             here, member = predicted == index, self.label == index
             row_in_class = np.append(np.where(member, np.cumsum(member) - 1, -1), -1)
-            away = distance(2 + index, here, row_in_class[training_row[here]], 5)
+            away = distance(_SHARED_SPACES + index, here, row_in_class[training_row[here]], 5)
             within_class[here] = away / self.class_spacing[index]
         # Sure membership of a common class counts for more than of a rare one.
         evidence = {
@@ -136,6 +138,7 @@ class ClassEvidence:
             "disagreement": -(agreed * share**0.3).sum(axis=1),
             "main axes": distance(0, slice(None), training_row, 10),
             "discriminant": distance(1, slice(None), training_row, 20),
+            "leading features": distance(2, slice(None), training_row, 10),
             "within class": within_class,
         }
         return evidence, predicted

@@ -12,9 +12,10 @@ from oddlight.model.scaling import Scaler
 
 _FLAGGED_SHARE, _CLASS_SHARE = 0.05, 0.07
 _MIN_CLASS_SIZE = 15
-_BEYOND_WEIGHT = 2.0
+_BEYOND_WEIGHT = 3.0
 _BEYOND_MARGIN = 0.5
-_RECOVERY = 0.5
+_RECOVERY = 0.15
+_WEIGHTS = {"main axes": 2, "discriminant": 2, "doubt": 1.5, "isolation": 1.5}  # the rest weigh 1
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,10 @@ class DefaultScorer:
     def _total(
         self, measured: dict[str, np.ndarray], gapped: np.ndarray, training_row: np.ndarray
     ) -> np.ndarray:
-        surprise = sum(calibrate(measured[name]) for name, calibrate in self.calibrations.items())
+        surprise = sum(
+            _WEIGHTS.get(name, 1) * calibrate(measured[name])
+            for name, calibrate in self.calibrations.items()
+        )
         # A feature that tells no known classes apart has no weight above, yet may be what is new.
         lowest, next_lowest, next_highest, highest = self.extremes
         low = np.where(self.extreme_rows[0] == training_row[:, None], next_lowest, lowest)
