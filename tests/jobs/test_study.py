@@ -156,6 +156,23 @@ def test_a_tiny_wholly_labelled_sample_gets_what_it_can(quick):
     assert set(result.figures()) == {"scores", "features", "tsne"}
 
 
+def test_awkward_values_and_an_empty_group_stop_nothing(quick, tmp_path):
+    table, labels = own_table(200, 40)
+    row = pl.int_range(pl.len())
+    table = table.select(
+        "name",
+        pl.when(row > 2).then((row % 50 == 0) | (row < 30)).cast(pl.Float64).alias("=on"),
+        pl.when(row == 35).then(1e300).when(row > 30).then("g-r").alias("g-r"),
+        pl.when(row > 30).then(pl.col("r-i").round() * 1e-30).alias("r-i"),
+    )
+    result = oddlight.study(table, tmp_path, labels=labels, groups=[ODD, "plain", "X-ray"])
+    assert result.flag_rates.filter(label="X-ray").row(0) == ("X-ray", 0, 0, None)
+    assert result.skipped["reason"].to_list() == ["has no value for any feature"] * 3
+    assert result.scores["object_id"][0] == "0035"
+    assert np.isfinite(result.tables["maps"]["x", "y"].to_numpy()).all()
+    assert "\n0003,'=on,1.0," in (tmp_path / "shap_values.csv").read_text()
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -99,7 +99,7 @@ def grow_tree(
             for word in range(len(occupied)):
                 bits, occupied[word] = occupied[word], 0
                 while bits:
-                    current = 64 * word + np.int64(trailing_zeros(bits))
+                    current = 64 * word + np.int64(trailing_zeros(bits))  # type: ignore[call-arg]
                     bits &= bits - np.uint64(1)
                     if previous >= 0:
                         varies = True

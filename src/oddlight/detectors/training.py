@@ -147,7 +147,8 @@ def train(
     # A loss that even the gentlest rate raises had nothing to gain; an infinite one is a fault.
     if ending == "diverged" and not (np.isfinite(loss) or lowest < losses[0]):
         raise OddlightError("the network's loss diverged: are the features scaled?")
-    return Trained(*jax.tree.map(np.asarray, best), losses, ending)
+    weights, running = jax.tree.map(np.asarray, best)
+    return Trained(weights, running, losses, ending)
 
 
 def _optimiser(design: Design) -> Any:

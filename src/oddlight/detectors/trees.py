@@ -150,7 +150,7 @@ def _walk(
                 while total != before:  # node numbers only grow, until all are leaves
                     a, b, c, d = step(ra, a), step(rb, b), step(rc, c), step(rd, d)
                     e, f, g, h = step(re, e), step(rf, f), step(rg, g), step(rh, h)
-                    before, total = total, np.int64(a + b + c + d + e + f + g + h)
+                    before, total = total, int(np.int64(a + b + c + d + e + f + g + h))
                 for lane, leaf in enumerate((a, b, c, d, e, f, g, h)):
                     reached[i - block + lane] = leaf
             for row in range(np.uint64(block), np.uint64(stop)):

@@ -8,7 +8,7 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 from oddlight.curves import LightCurves
 from oddlight.extraction import Feature
@@ -16,6 +16,10 @@ from oddlight.report.paper_style import COLOURS, FLAGGED, NORMAL, QUIET, legend_
 from oddlight.report.study_findings import TOP, ColourPlane, Findings, Flags, Map, Sample
 
 _BINS = 30
+_KEY_BELOW: dict[str, Any] = {
+    "loc": "upper center", "bbox_to_anchor": (0.5, 0), "ncols": 2, "fontsize": 6.5,
+    "markerscale": 1.6, "columnspacing": 0.6, "handletextpad": 0.1,
+}  # fmt: skip
 
 
 def _axis_name(feature: Feature) -> str:
@@ -66,7 +70,7 @@ def feature_histograms(
             handles[name] = panel.stairs(share, edges, color=colour, fill=fill, lw=0.9 * (not fill))
         if is_log:
             panel.set_xscale("log")
-            panel.xaxis.get_major_locator().set_params(numticks=3)
+            panel.xaxis.set_major_locator(LogLocator(numticks=3))
             panel.minorticks_off()
         else:
             panel.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
@@ -80,7 +84,7 @@ def feature_histograms(
 
 def imitation_plot(imitation: np.ndarray, flags: Flags) -> Figure:
     figure, (panel,) = panels(1, 2, 2.6)
-    panel.scatter(*imitation, s=4, color=NORMAL, alpha=0.5, lw=0, rasterized=True)
+    panel.scatter(imitation[0], imitation[1], s=4, color=NORMAL, alpha=0.5, lw=0, rasterized=True)
     ends = [imitation.min(), imitation.max()]
     panel.plot(ends, ends, color="black", lw=0.6, ls="--")
     name = r"$\log_{10}$ reconstruction error" if flags.is_error else "score"
@@ -127,7 +131,7 @@ def leading_tail_bars(selection: pl.DataFrame) -> Figure:
 def colour_diagrams(findings: Findings, planes: Sequence[ColourPlane]) -> Figure:
     sample, drivers = findings.sample, findings.tables["drivers"]
     tail = sample.mask(drivers.filter("tail")["object_id"])
-    kinds = {
+    kinds: dict[str, tuple[np.ndarray, dict[str, Any]]] = {
         "normal": (~findings.flags.flagged, {"color": QUIET, "s": 4}),
         "non-tail": (findings.flags.flagged & ~tail, {"color": NORMAL, "s": 12}),
         "tail": (tail, {"color": FLAGGED, "s": 14, "marker": "^"}),
@@ -157,8 +161,8 @@ def map_panels(flags: Flags, maps: Sequence[Map], populations: Mapping[str, np.n
         by_flag, by_label, by_score = axes[3 * index : 3 * index + 3]
         dots: dict[str, Any] = {"s": 5 if len(drawn.rows) > 400 else 12, "lw": 0}
         flagged, score = flags.flagged[drawn.rows], flags.score[drawn.rows]
-        by_flag.scatter(*drawn.places[~flagged].T, color=QUIET, label="normal", **dots)
-        by_flag.scatter(*drawn.places[flagged].T, color=FLAGGED, label="flagged", **dots)
+        by_flag.scatter(*drawn.places[~flagged].T, color=QUIET, **dots)
+        by_flag.scatter(*drawn.places[flagged].T, color=FLAGGED, **dots)
         keys = {by_flag: list(zip(by_flag.collections, ("normal", "flagged"), strict=True))}
         keys[by_label] = []
         for colour, (label, member) in zip(COLOURS, populations.items(), strict=False):
@@ -169,14 +173,13 @@ def map_panels(flags: Flags, maps: Sequence[Map], populations: Mapping[str, np.n
         order = np.argsort(score)
         is_log = flags.is_error and score.min() > 0
         norm = (LogNorm if is_log else Normalize)(*np.quantile(score, [0.01, 0.99]))
-        shaded = by_score.scatter(*drawn.places[order].T, c=score[order], norm=norm, **dots)
+        x, y = drawn.places[order].T
+        shaded = by_score.scatter(x, y, c=score[order], norm=norm, **dots)
         scale = by_score.inset_axes((0.1, -0.07, 0.8, 0.035))
         figure.colorbar(shaded, scale, orientation="horizontal", label=_score_name(flags))
         scale.minorticks_off()
         for panel, key in keys.items():
-            below = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "ncols": 2, "fontsize": 6.5}
-            tight = {"markerscale": 1.6, "columnspacing": 0.6, "handletextpad": 0.1}
-            panel.legend([dot for dot, _ in key], [name for _, name in key], **below, **tight)
+            panel.legend([dot for dot, _ in key], [name for _, name in key], **_KEY_BELOW)
         for panel, title in ((by_flag, "flag"), (by_label, "label"), (by_score, "score")):
             panel.set(xticks=[], yticks=[], title=f"{drawn.features} features, by {title}")
             panel.spines[:].set(visible=True, color=QUIET)

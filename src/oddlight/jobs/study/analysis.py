@@ -76,8 +76,7 @@ def _explain(findings: Findings, seed: int) -> None:
     elif recovered is not None and recovered < 0.5:
         findings.note("surrogate", "The surrogate misses most held-out flags: doubt the drivers.")
     shap = surrogate.attribute(sample, flags, seed)
-    values = pl.DataFrame(shap.values, sample.names, orient="row")
-    tables["shap_values"] = values.insert_column(0, sample.ids[shap.rows])
+    tables["shap_values"] = surrogate.shap_table(sample, shap)
     tables["shap_importance"] = surrogate.importance(sample, flags, shap)
     tables["shap_overlap"] = surrogate.overlap(tables["shap_importance"])
     if not flags.flagged.any():

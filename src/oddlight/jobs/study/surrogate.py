@@ -82,6 +82,19 @@ def attribute(sample: Sample, flags: Flags, seed: int) -> Attributions:
     return Attributions(rows, shap_values(surrogate, sample.X[rows]), normal)
 
 
+def shap_table(sample: Sample, shap: Attributions) -> pl.DataFrame:
+    """A row for each explained object and feature."""
+    row, column = np.indices(shap.values.shape).reshape(2, -1)
+    return pl.DataFrame(
+        {
+            "object_id": sample.ids[shap.rows[row]],
+            "feature": pl.Series(sample.names)[column],
+            "value": pl.Series(sample.X[shap.rows].ravel(), nan_to_null=True),
+            "shap": shap.values.ravel(),
+        }
+    )
+
+
 def importance(sample: Sample, flags: Flags, shap: Attributions) -> pl.DataFrame:
     """Mean absolute SHAP values among each label's flagged objects, its normal ones, and all."""
     tables = []
