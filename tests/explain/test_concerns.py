@@ -92,3 +92,12 @@ def test_aliases_loose_time_scales_and_diverged_fits_are_doubted():
     )
     said = " ".join(d.sentence(0) for d in doubtful_features(model, spoiled) if d.cells.any())
     assert all(words in said for words in ("alias", "time scale", "diverged"))
+
+
+def test_apparent_magnitudes_among_difference_ones_are_outside_the_scope(model, ordinary):
+    curves = oddlight.read(ordinary)
+    kinds = pl.Series(["apparent"] + ["difference"] * (len(curves) - 1))
+    curves = replace(curves, objects=curves.objects.with_columns(photometry=kinds))
+    model = replace(model, recipe=replace(model.recipe, photometry="difference"))
+    scores = assess(model, model.recipe.extract(curves).table, curves, explain_top=0).scores
+    assert scores["concerns"].list.join("").str.contains("apparent").arg_true().to_list() == [0]

@@ -31,7 +31,7 @@ def assess(
 ) -> Assessment:
     """Score the rows of `table`, name their data problems, and explain the strangest."""
     scores = model.score(table, probabilities=probabilities)
-    objections = pl.Series(model.scope.objections(table), dtype=pl.String)
+    objections = _objections(model, table, curves)
     suspect = (scores["p_value"] < max(_VETTED_SHARE, threshold)) & objections.is_null()
     found = [
         *of_routing(model, table, scores),
@@ -62,6 +62,20 @@ def assess(
     leading = ranked(scores).filter(strange | (pl.col("rank") <= explain_top))
     chosen = table.join(leading.select("object_id"), "object_id", "semi", maintain_order="left")
     return Assessment(scores, reasons(model, chosen, probabilities=probabilities))
+
+
+def _objections(model: Model, table: pl.DataFrame, curves: LightCurves | None) -> pl.Series:
+    """Why each object is outside the model's scope, if it is."""
+    objections = pl.Series(model.scope.objections(table), dtype=pl.String)
+    if curves is None or model.recipe is None or model.recipe.photometry != "difference":
+        return objections
+    if "photometry" not in curves.objects.columns:
+        return objections
+    apparent = curves.objects.filter(photometry="apparent")["object_id"]
+    return objections.set(
+        table["object_id"].is_in(apparent.implode()),
+        "Outside the model's scope: it has only apparent magnitudes, not difference magnitudes.",
+    )
 
 
 def _vet(
