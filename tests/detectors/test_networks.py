@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -31,6 +33,19 @@ def test_the_variational_loss_is_error_plus_divergence():
     output = np.tanh(export(design, *network, "decoder", WIDTH)(mean + sigma * batch["noise"]))
     divergence = -np.log(sigma) + (sigma**2 + mean**2) / 2 - 0.5
     np.testing.assert_allclose(losses, ((output - MIXED) ** 2).sum(1) + divergence.sum(1), 1e-4)
+
+
+def test_the_thread_count_does_not_change_a_network():
+    """In fresh processes, since JAX sizes its pool of threads once."""
+    script = (
+        "import sys, numpy; from oddlight.parallel import use_threads\n"
+        "X = numpy.random.default_rng(0).uniform(-1, 1, (300, 100))\n"
+        "with use_threads(int(sys.argv[1])):\n"
+        "    from oddlight.detectors import Autoencoder\n"
+        "    print(Autoencoder(max_steps=1).fit(X).validation_losses_)"
+    )
+    one, two = (subprocess.check_output([sys.executable, "-c", script, n]) for n in "12")
+    assert one == two
 
 
 def test_training_stops_when_the_held_back_loss_does():

@@ -17,12 +17,8 @@ import optax
 
 from oddlight.detectors.layers import Design, Parts, row_losses
 from oddlight.errors import OddlightError
-from oddlight.parallel import thread_count
 
 log = logging.getLogger("oddlight")
-
-# XLA sizes its pool of CPU threads from this, once, when it first computes.
-os.environ.setdefault("PJRT_NPROC", str(thread_count()))
 
 COLUMN_PADDING = 16
 HELD_BACK_SHARE = 0.1
@@ -78,6 +74,19 @@ class Objects:
         return self.learned[starts[chosen] + random.integers(self._sizes[chosen])]
 
 
+def _start_jax() -> None:
+    """Give XLA one CPU thread, unless the user has chosen otherwise or JAX has already started.
+
+    Its sums follow the number of threads, and training magnifies their rounding into other scores.
+    """
+    if "PJRT_NPROC" not in os.environ:
+        os.environ["PJRT_NPROC"] = "1"
+        try:
+            jax.devices()
+        finally:
+            os.environ.pop("PJRT_NPROC", None)
+
+
 def train(
     design: Design,
     network: tuple[Parts, Parts],
@@ -87,6 +96,7 @@ def train(
     centres: np.ndarray | None = None,
 ) -> Trained:
     """Run Adam until the held-back loss stops falling. `centres` has one row for each class."""
+    _start_jax()
 
     def batch_of(rows: np.ndarray) -> dict[str, np.ndarray]:
         batch = {"x": objects.X[rows]}
