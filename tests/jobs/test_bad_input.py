@@ -73,7 +73,7 @@ def test_unusable_input(cli, files, cut_small, command, large, name, cause):
         ("table.csv --period-range 1 2", "is a feature table"),
         ("good.parquet --model model --set agn", "--set agn contradicts"),
         ("good.parquet --model model --detector ae", "--detector ae contradicts"),
-        ("good.parquet --model model --photometry difference", "contradicts"),
+        ("good.parquet --model ztf-transients --photometry apparent", "contradicts"),
         ("good.parquet --model model --period-range 1 2", "contradicts"),
         ("good.parquet --model model --labels strangers.csv", "cannot go with --model"),
         ("good.parquet --labels strangers.csv", "no label matches"),

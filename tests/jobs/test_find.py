@@ -167,8 +167,17 @@ def test_features_start_with_the_id_and_always_have_the_period():
         assert table["period"].is_between(2, 18).all()  # twice the longest, for a binary
 
 
+@pytest.mark.parametrize(
+    ("label", "given", "kind"),
+    [("SNIa", None, "difference"), ("SNIa", "apparent", "apparent"), ("QSO", None, "apparent")],
+)
+def test_a_plain_table_of_transients_counts_as_difference_photometry(label, given, kind):
+    rows = simulate(30, mix={label: 1}).detections
+    assert oddlight.train(rows, photometry=given).recipe.photometry == kind
+
+
 def test_load_features_measures_only_what_is_asked(spread_files, whole_run):
     ids = whole_run.scores["object_id"].head(4)
     featured = load_features(spread_files, only=ids)
     assert_frame_equal(featured.table, whole_run.features(ids))
-    assert featured.recipe == whole_run.model.recipe
+    assert featured.recipe.bands == whole_run.model.recipe.bands

@@ -99,7 +99,9 @@ def find(
     cuts = Cuts.parse(where)
     source: Training | Model
     if model is None:
-        source = Training.checked(labels, feature_set or "default", detector or "default", seed)
+        source = Training.checked(
+            labels, feature_set or "default", detector or "default", seed, photometry
+        )
         if probabilities is not None and labels is None:
             raise OddlightError("--probabilities needs classes: give --labels or a --model")
     else:
@@ -128,7 +130,7 @@ def find(
         if isinstance(source, Training):
             recipe = choose_recipe(parts, source.feature_set, photometry, period_range)
             measuring = Measuring.of(parts, recipe, extra)
-            origin = digest(source.sample_stage(measuring), source.feature_set, source.detector)
+            origin = digest(source.sample_stage(measuring), options, photometry)
         else:
             if parts.of_features:
                 refuse_curve_options(parts, photometry, period_range)
@@ -140,8 +142,8 @@ def find(
         routes = None if supplied is None else SideTable.share(supplied, parts, "probabilities")
         writer = _writer(folder, parts, digest(origin, measuring.key, routes, threshold))
         try:
-            _score(parts, writer, source, measuring, routes, threshold)
-            info = _describe(inputs, options, parts, measuring) | dict(notes or {})
+            used = _score(parts, writer, source, measuring, routes, threshold)
+            info = _describe(inputs, options, parts, used) | dict(notes or {})
             explained = pl.col("flagged") | (pl.col("rank") <= EXPLAIN_TOP)
             with progress.task("Ranking"):
                 run = writer.publish(info, cuts=cuts, explained=explained)
@@ -226,7 +228,7 @@ def _score(
     measuring: Measuring,
     probabilities: SideTable | None,
     threshold: float,
-) -> None:
+) -> Model:
     path = writer.store.model_path
     if path.exists():
         model = load_model(path)
@@ -247,6 +249,7 @@ def _score(
         for table, column in (("scores", "object_id"), ("skipped", "reason"))
     )
     require_measured(scores.head(1).collect().height, skipped, parts.name)
+    return model
 
 
 def _name(given: Any) -> str | None:
@@ -256,12 +259,13 @@ def _name(given: Any) -> str | None:
 
 
 def _describe(
-    inputs: Any, options: dict[str, Any], parts: Partitions, measuring: Measuring
+    inputs: Any, options: dict[str, Any], parts: Partitions, model: Model
 ) -> dict[str, Any]:
     names = [_name(each) for each in (inputs if isinstance(inputs, list | tuple) else [inputs])]
     if len(names) > _INPUTS_LISTED:
         names[_INPUTS_LISTED:] = [f"and {len(names) - _INPUTS_LISTED:,} more"]
-    if (recipe := measuring.recipe) is not None:
+    recipe = None if parts.of_features else model.recipe
+    if recipe is not None:
         options = options | {"photometry": recipe.photometry, "period_range": recipe.period_range}
     return {
         "inputs": names,

@@ -91,7 +91,7 @@ def train(
     if path is not None and path.is_dir():
         raise OddlightError(f"{path}: it is a folder; name a file")
     refuse_overwriting(path, labels, catalog)
-    training = Training.checked(labels, feature_set, detector, seed)
+    training = Training.checked(labels, feature_set, detector, seed, photometry)
     extra = None if catalog is None else io.read_catalog(catalog)
     with partitioned(inputs, path, columns=columns, threads=threads, scheduler=scheduler) as parts:
         recipe = choose_recipe(parts, feature_set, photometry, period_range)

@@ -1,13 +1,13 @@
 """Fitting a model on partitions: choose the bounded sample first, and measure only that."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
 
 import polars as pl
 
 from oddlight import io
-from oddlight.curves import LightCurves
+from oddlight.curves import LightCurves, PhotometryKind
 from oddlight.errors import OddlightError
 from oddlight.jobs.measuring import Measuring, with_merged_ids
 from oddlight.jobs.partitions import Part, Partitions
@@ -25,14 +25,23 @@ class Training:
     feature_set: str
     detector: str
     seed: int
+    photometry: PhotometryKind | None  # as the user gave it
 
     @classmethod
-    def checked(cls, labels: Any, feature_set: str, detector: str, seed: int) -> Self:
+    def checked(
+        cls,
+        labels: Any,
+        feature_set: str,
+        detector: str,
+        seed: int,
+        photometry: PhotometryKind | None,
+    ) -> Self:
         """Read the labels and refuse bad options, before the input is read."""
         check_detector(detector)
         if not 0 <= seed < 2**31:
             raise OddlightError(f"the seed must be from 0 to {2**31 - 1}, not {seed}")
-        return cls(None if labels is None else io.read_labels(labels), feature_set, detector, seed)
+        known = None if labels is None else io.read_labels(labels)
+        return cls(known, feature_set, detector, seed, photometry)
 
     def sample_stage(self, measuring: Measuring) -> str:
         """The stage under which `fit` leaves each part's share of the sample's features."""
@@ -48,7 +57,7 @@ class Training:
         if labels is None and not chosen.is_empty():
             require_measured(table.height, partitions.scan("skipped", stage), partitions.name)
         try:
-            return fit_model(
+            model = fit_model(
                 table,
                 labels=labels,
                 detector=self.detector,
@@ -58,6 +67,18 @@ class Training:
             )
         except OddlightError as error:
             raise OddlightError(f"{partitions.name}: {error}") from error
+        return self._with_likely_photometry(model, partitions)
+
+    def _with_likely_photometry(self, model: Model, partitions: Partitions) -> Model:
+        """A plain table of transients holds difference magnitudes, though it does not say so.
+
+        Its features are the same either way. The kind decides what the model takes from alerts.
+        """
+        unstated = partitions.census["unstated"] == partitions.census["objects"]
+        open_choice = unstated and self.photometry is None and self.feature_set != "alerce"
+        if model.recipe is None or not open_choice or not all(model.scope.short_lived):
+            return model
+        return replace(model, recipe=replace(model.recipe, photometry="difference"))
 
     def _choose(
         self, partitions: Partitions, measuring: Measuring, labels: pl.DataFrame | None
