@@ -45,12 +45,15 @@ def split(folder, rare_class, seed):
 
 
 def make_run(folder, curves, table, recipe, normal, rare, labelled, seed):
-    """With labels, two thirds of the normal objects train and the rest are searched."""
-    n_training = 2 * normal.height // 3 if labelled else 0
-    ids = pl.concat([normal["object_id"][n_training:], rare["object_id"]])
+    """With labels, two thirds of the normal objects train and the rest are searched.
+
+    Without, a tenth is left out, so that each seed meets another field.
+    """
+    n_unsearched = 2 * normal.height // 3 if labelled else normal.height // 10
+    ids = pl.concat([normal["object_id"][n_unsearched:], rare["object_id"]])
     searched = table.filter(pl.col("object_id").is_in(ids.implode()))
     if labelled:
-        model = fit_model(table, labels=normal[:n_training], recipe=recipe, seed=seed)
+        model = fit_model(table, labels=normal[:n_unsearched], recipe=recipe, seed=seed)
     else:
         model = fit_model(searched, recipe=recipe, seed=seed)
     writer = RunWriter(folder)
