@@ -2,7 +2,8 @@
 
     python -m benchmarks.detectors [--largest 116000]
 
-All times are CPU seconds on one thread, on ALeRCE's features of periodic stars.
+All times are CPU seconds on one thread, on ALeRCE's features of periodic stars. Timing the
+training up to 116,000 objects takes five minutes.
 """
 
 import argparse
