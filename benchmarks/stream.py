@@ -176,12 +176,14 @@ def main():
         folder = Path(scratch)
         past.write_parquet(folder / "past.parquet")
         oddlight.train(population(1000, seed=2), folder / "model")
-        bench = Bench(folder, alerts(table, rounds), given.threads)
+        bench, rows = Bench(folder, alerts(table, rounds), given.threads), []
         try:
             bench.send(500)  # priming, joining the group and loading the kernels
-            rows = [phase(bench, "200 a second", given.paced, 200)] if given.paced else []
-            steps = max(1, given.alerts // 25_000)
-            rows += [phase(bench, "full speed", given.alerts // steps) for _ in range(steps)]
+            steps = max(1, given.alerts // 20_000)
+            phases = [("full speed", given.alerts // steps, np.inf)] * steps
+            for name, count, rate in (*phases, ("200 a second", given.paced, 200)):
+                rows.append(phase(bench, name, count, rate))
+                print(rows[-1], file=sys.stderr, flush=True)
         finally:
             bench.process.send_signal(signal.SIGTERM)
             bench.process.wait()
