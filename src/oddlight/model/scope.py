@@ -11,6 +11,7 @@ from oddlight.model.scaling import feature_matrix
 
 _QUANTILES = (0.005, 0.05, 0.995)
 _SHORT_LIVED_DAYS = 300
+_GATE_VOTES = 0.65  # above a half: a rare transient is unlike both sides, and must get through
 _MISSING = -1e6  # below every feature, so that a tree can split missing values off
 _OUTSIDE = "Outside the model's scope: "
 
@@ -67,7 +68,7 @@ class Scope:
                 )
         if self.gate_columns is not None and table.height:
             foreign = self.gate.predict_proba(_with_gaps_marked(table, self.gate_columns))[:, 1]
-            for row in np.flatnonzero(foreign > 0.5):
+            for row in np.flatnonzero(foreign > _GATE_VOTES):
                 sentences[row] = _OUTSIDE + self.gate_sentence
         return sentences
 
