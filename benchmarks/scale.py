@@ -57,7 +57,7 @@ def workers(scratch, options):
     nights = options.nights or 70
     model = scratch / "model"
     run_command("train", write_survey(scratch / "sample", 2000, nights), "-o", model)
-    objects = (options.objects or [20_000])[0]
+    objects = (options.objects or [40_000])[0]
     survey = write_survey(scratch / "survey", objects, nights)
     costs = {}
     for count in (1, 2):
