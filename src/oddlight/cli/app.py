@@ -3,7 +3,6 @@
 import logging
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 from rich.progress import Progress
@@ -23,8 +22,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for _name in COMMANDS:
-    if find_spec(f"oddlight.cli.{_name}"):
-        app.command(_name)(import_module(f"oddlight.cli.{_name}").command)
+    app.command(_name)(import_module(f"oddlight.cli.{_name}").command)
 
 
 @app.callback(invoke_without_command=True)
