@@ -17,7 +17,9 @@ _ORDERS = np.arange(1, _HARMONICS + 1)
 _TURNS = np.exp(2j * np.pi * _ORDERS[:, None] * np.arange(_PHASES) / _PHASES)
 
 FEATURES = (
-    Feature("fold_explained", "", "share of the variance that the best period explains", "periodicity"),
+    Feature(
+        "fold_explained", "", "share of the variance that the best period explains", "periodicity"
+    ),
     Feature("fold_period", "days", "period", "period"),
     Feature("fold_wave", "days", "period of the strongest harmonic", "period"),
     Feature("fold_amplitude", "mag", "range of the folded curve", "amplitude"),
