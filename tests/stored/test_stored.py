@@ -28,7 +28,8 @@ def test_models_give_the_scores_they_gave(stored):
 def test_a_run_opens_and_its_model_scores_its_curves_as_before(stored):
     run = oddlight.open_run(stored / "run")
     before = run.scores.sort("object_id")
-    assert len(run.curves(before["object_id"])) == 48 and run.explanations.height > 0
+    assert (before.height, run.skipped.height) == (35, 13)
+    assert len(run.curves(before["object_id"])) == 35 and run.explanations.height > 0
     again = oddlight.find(stored / "curves.parquet", model=run.model, report=False).scores
     # Another processor rounds differently, which can tip a tree for the odd object.
     assert (again.sort("object_id")["score"] - before["score"]).abs().quantile(0.9) < 0.02

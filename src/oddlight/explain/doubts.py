@@ -42,7 +42,8 @@ def doubtful_features(model: Model, table: pl.DataFrame) -> Iterator[Doubt]:
     span = column("time_span", otherwise=_ASSUMED_SPAN)
     period = column("Multiband_period", "PeriodLS_v2", "fold_period")
     confidence = column("period_confidence", otherwise=1)
-    doubts = period_doubts(period, confidence, span, model.recipe and model.recipe.period_range)
+    searched = None if model.recipe is None else model.recipe.period_range
+    doubts = period_doubts(period, confidence, span, searched)
     doubted = doubts.astype(bool) & np.isfinite(period)
     yield Doubt(
         starting(*_FROM_PERIOD) & doubted[:, None],

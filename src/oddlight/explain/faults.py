@@ -107,13 +107,18 @@ def strays(curve: Curve) -> Fault | None:
 
 def in_template(curve: Curve) -> Fault | None:
     """A transient that never goes away: the reference image holds its light."""
+    if not curve.transient and curve.sign.min() > 0:
+        return None
     late = abs(curve.time - _peak_time(curve) - 25) > 125
     for rows, time, mag, err in _bands(curve, 6):
         time, mag, negative = time[late[rows]], mag[late[rows]], curve.sign[rows][late[rows]] < 0
         if len(time) < 6 or np.ptp(time) < _SEASON_GAP or len(_nights(time)) < 6:
             continue
         drift = abs(np.median(mag[: len(mag) // 2]) - np.median(mag[len(mag) // 2 :]))
-        flat = drift < 0.2 and _scatter(mag) < max(0.15, 1.5 * np.median(err))
+        noise = np.median(err)
+        flat = drift < max(0.2, 5 * noise / len(mag) ** 0.5) and _scatter(mag) < max(
+            0.15, 1.5 * noise
+        )
         if flat and (curve.transient or (negative.all() and curve.sign[~late].max() > 0)):
             return Fault(
                 f"It stays near magnitude {np.median(mag):.1f} for {np.ptp(time):.0f} days, "
@@ -127,6 +132,8 @@ def sudden_step(curve: Curve) -> Fault | None:
     repair, largest, when = np.zeros(len(curve.time)), 0.0, 0.0
     for rows, time, mag, err in _bands(curve, 6):
         steps, waits = np.diff(mag), np.diff(time)
+        if abs(steps).max() <= 0.3:
+            continue
         around = np.lib.stride_tricks.sliding_window_view(np.pad(steps, 2, mode="reflect"), 5)
         others = np.delete(around, 2, axis=1)
         usual = np.maximum(abs(others).max(axis=1), 1.5 * np.median(err))
@@ -155,12 +162,13 @@ def blend(curve: Curve) -> Fault | None:
         fewest = max(3, len(mag) // 8)
         split = fewest + np.diff(ordered)[fewest - 1 : len(mag) - fewest].argmax()
         bright = mag < ordered[split]
-        scatter = [_scatter(mag[side]) / np.median(err[side]) for side in (bright, ~bright)]
         by_chance = 2 * bright.sum() * (1 - bright.mean())
-        clear = ordered[split] - ordered[split - 1] > max(0.15, 2 * np.median(err))
-        if clear and np.diff(bright).sum() > 0.6 * by_chance and scatter[0] < 2.5:
-            both_steady = scatter[1] < 2.5
-            intruder[rows] = bright if not both_steady or bright.mean() < 0.5 else ~bright
+        gap = ordered[split] - ordered[split - 1]
+        if gap <= 0.15 or gap <= 2 * np.median(err) or np.diff(bright).sum() <= 0.6 * by_chance:
+            continue
+        steady = [_scatter(mag[side]) < 2.5 * np.median(err[side]) for side in (bright, ~bright)]
+        if steady[0]:
+            intruder[rows] = ~bright if steady[1] and bright.mean() >= 0.5 else bright
     sentence = "The points switch between two levels, as when two sources are blended."
     if intruder.any():
         return Fault(sentence, _removing(intruder))

@@ -138,7 +138,7 @@ def _training_rows(
             "score fewer with a trained or bundled --model"
         )
     chosen = training_sample(
-        ids, seed, labels=None if labels is None else [*map(class_of.get, ids)]
+        ids, seed, labels=None if labels is None else [class_of[name] for name in ids]
     )
     table = chosen.to_frame().join(table, "object_id", maintain_order="left")
     return table, None if labels is None else np.array([class_of[n] for n in chosen]), branch_of

@@ -188,7 +188,7 @@ class Model:
     @classmethod
     def _restore(cls, state: dict[str, Any]) -> Self:
         restore = DefaultScorer.restore if state["detector"] == "default" else FoldedScorer.restore
-        rebuilt = {
+        rebuilt: dict[str, Any] = {
             "recipe": state["recipe"] and Recipe.from_dict(state["recipe"]),
             "scaler": Scaler(**state["scaler"]),
             "router": Router.restore(state["router"]),

@@ -34,7 +34,7 @@ class Scope:
         quantiles = {
             name: np.quantile(v.to_numpy(), _QUANTILES).tolist() for name, v in known.items()
         }
-        short = np.zeros(table.height)
+        short = np.zeros(table.height, bool)
         if "time_span" in known:
             short = table["time_span"].to_numpy() < _SHORT_LIVED_DAYS
         return cls(quantiles, [bool(short[branch == i].mean() > 0.6) for i in range(n_branches)])

@@ -1,6 +1,6 @@
 """One branch's scaling and detector, able to score its own training objects as strangers."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -93,7 +93,7 @@ class FoldedScorer:
             _Member(Scaler(**member["scaler"]), detectors.restore(member["detector"]))
             for member in state["members"]
         ]
-        return cls(**state | {"members": members})
+        return replace(cls(**state), members=members)
 
 
 def check_detector(name: str) -> None:

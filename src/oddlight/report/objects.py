@@ -51,7 +51,7 @@ def object_pages(
     probabilities = _probabilities(run, features)
     finite = pl.col(pl.Float64, pl.Float32)
     values = features.with_columns(pl.when(finite.is_finite()).then(finite).name.keep())
-    pages = {}
+    pages: dict[str, dict[str, Any]] = {}
     for row in list_rows(run.scores.filter(among(ids))):
         pages[row["object_id"]] = {"row": row, "reasons": [], "fits": []}
     for record in values.iter_rows(named=True):

@@ -20,8 +20,9 @@ def pack_curves(
         limit_share = min(1, max_points / 2 / max(limit_counts[index], 1))
         bands = []
         for slot, name in enumerate(curves.bands, index * data.n_bands):
-            kept = _thin(data.mag, *data.offsets[slot : slot + 2], share)
-            limits = _thin(data.limit_mag, *data.limit_offsets[slot : slot + 2], limit_share)
+            kept = _thin(data.mag, data.offsets[slot], data.offsets[slot + 1], share)
+            first, last = data.limit_offsets[slot : slot + 2]
+            limits = _thin(data.limit_mag, first, last, limit_share)
             if len(kept) or len(limits):
                 bands.append(
                     {

@@ -1,6 +1,6 @@
 """The default detector's evidence, with known classes and without. Higher is stranger."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -57,7 +57,7 @@ class FieldEvidence:
 
     @classmethod
     def restore(cls, state: dict[str, Any]) -> Self:
-        return cls(**state | {"main_axes": Space(**state["main_axes"])})
+        return replace(cls(**state), main_axes=Space(**state["main_axes"]))
 
 
 @dataclass(frozen=True)
@@ -152,7 +152,7 @@ class ClassEvidence:
     @classmethod
     def restore(cls, state: dict[str, Any]) -> Self:
         forests = [detectors.restore(forest) for forest in state["forests"]]
-        return cls(**state | {"forests": forests, "spaces": [Space(**s) for s in state["spaces"]]})
+        return replace(cls(**state), forests=forests, spaces=[Space(**s) for s in state["spaces"]])
 
 
 def _two_views(scaled: np.ndarray) -> np.ndarray:
