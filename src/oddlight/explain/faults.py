@@ -109,22 +109,26 @@ def in_template(curve: Curve) -> Fault | None:
     """A transient that never goes away: the reference image holds its light."""
     if not curve.transient and curve.sign.min() > 0:
         return None
-    late = abs(curve.time - _peak_time(curve) - 25) > 125
-    for rows, time, mag, err in _bands(curve, 6):
-        time, mag, negative = time[late[rows]], mag[late[rows]], curve.sign[rows][late[rows]] < 0
-        if len(time) < 6 or np.ptp(time) < _SEASON_GAP or len(_nights(time)) < 6:
-            continue
-        drift = abs(np.median(mag[: len(mag) // 2]) - np.median(mag[len(mag) // 2 :]))
-        noise = np.median(err)
-        flat = drift < max(0.2, 5 * noise / len(mag) ** 0.5) and _scatter(mag) < max(
-            0.15, 1.5 * noise
-        )
-        if flat and (curve.transient or (negative.all() and curve.sign[~late].max() > 0)):
-            return Fault(
-                f"It stays near magnitude {np.median(mag):.1f} for {np.ptp(time):.0f} days, "
-                "as a transient does that is in its own template image."
-            )
+    # What lingers can outshine what is left of the outburst, which is then the curve's beginning.
+    for outburst in (_peak_time(curve), curve.time.min()):
+        apart = abs(curve.time - outburst - 25) > 125
+        for rows, time, mag, err in _bands(curve, 6):
+            late = apart[rows]
+            went_negative = (curve.sign[rows][late] < 0).all() and curve.sign[~apart].max() > 0
+            if (curve.transient or went_negative) and _lingers(time[late], mag[late], err[late]):
+                return Fault(
+                    f"It stays near magnitude {np.median(mag[late]):.1f} for "
+                    f"{np.ptp(time[late]):.0f} days, as a transient does that is in its own "
+                    "template image."
+                )
     return None
+
+
+def _lingers(time: np.ndarray, mag: np.ndarray, err: np.ndarray) -> bool:
+    if len(time) < 6 or np.ptp(time) < _SEASON_GAP or len(_nights(time)) < 6:
+        return False
+    drift = abs(np.median(mag[: len(mag) // 2]) - np.median(mag[len(mag) // 2 :]))
+    return drift < 0.2 and _scatter(mag) < max(0.15, 1.5 * np.median(err))
 
 
 def sudden_step(curve: Curve) -> Fault | None:
