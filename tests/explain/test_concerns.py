@@ -88,10 +88,10 @@ def test_aliases_loose_time_scales_and_diverged_fits_are_doubted():
     table = Recipe.for_curves(curves, feature_set="alerce").extract(curves).table
     model = fit_model(table, feature_set="alerce", detector="iforest")
     spoiled = table.head(1).with_columns(
-        Multiband_period=0.99727, GP_DRW_tau_g=1e5, Harmonics_mag_1_r=1e6
+        Multiband_period=0.99727, GP_DRW_tau_g=1e5, Harmonics_mag_1_r=1e6, Gskew_r=80.0
     )
     said = " ".join(d.sentence(0) for d in doubtful_features(model, spoiled) if d.cells.any())
-    assert all(words in said for words in ("alias", "time scale", "diverged"))
+    assert all(words in said for words in ("alias", "time scale", "diverged", "impossible"))
 
 
 def test_apparent_magnitudes_among_difference_ones_are_outside_the_scope(model, ordinary):
@@ -101,3 +101,9 @@ def test_apparent_magnitudes_among_difference_ones_are_outside_the_scope(model, 
     model = replace(model, recipe=replace(model.recipe, photometry="difference"))
     scores = assess(model, model.recipe.extract(curves).table, curves, explain_top=0).scores
     assert scores["concerns"].list.join("").str.contains("apparent").arg_true().to_list() == [0]
+
+
+def test_negative_subtractions_are_not_offered_as_transients(model, ordinary):
+    scores = judged(model, ordinary.with_columns(isdiffpos=pl.lit("f")))
+    assert scores["out_of_scope"].all()
+    assert "fainter than the reference" in scores["concerns"][0][0]

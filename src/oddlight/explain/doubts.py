@@ -20,7 +20,7 @@ _PERIOD_SENTENCES = {
     "weak": "Its period, {:.5g} days, is doubtful: others fit about as well.",
 }
 _ASSUMED_SPAN = 1000.0  # days, where a feature table does not say
-_IMPOSSIBLE_AMPLITUDE = 30.0
+_IMPOSSIBLE_AMPLITUDE = 35.0  # mag; also fainter than any magnitude
 
 
 class Doubt(NamedTuple):
@@ -77,5 +77,10 @@ def doubtful_features(model: Model, table: pl.DataFrame) -> Iterator[Doubt]:
     yield Doubt(
         starting("Harmonics") & diverged.any(axis=1, keepdims=True),
         lambda _: "The harmonic fit diverged: the points cover too few phases.",
+        ~never,
+    )
+    yield Doubt(
+        in_magnitudes & ~starting("Harmonics") & (abs(X) > _IMPOSSIBLE_AMPLITUDE),
+        lambda _: "A feature has an impossible value, as when a placeholder magnitude gets in.",
         ~never,
     )

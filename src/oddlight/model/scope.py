@@ -11,8 +11,14 @@ from oddlight.model.scaling import feature_matrix
 
 _QUANTILES = (0.005, 0.05, 0.995)
 _SHORT_LIVED_DAYS = 300
-_GATE_VOTES = 0.65  # above a half: a rare transient is unlike both sides, and must get through
+_GATE_VOTES = 0.6  # above a half: a rare transient is unlike both sides, and must get through
 _MISSING = -1e6  # below every feature, so that a tree can split missing values off
+_WORDS = {
+    "time_span": "spans {:.1f} days",
+    "n_points": "has {:.0f} points",
+    "peak_mag": "peaks at magnitude {:.1f}",
+    "negative_share": "is fainter than the reference image in {:.0%} of its points",
+}
 _OUTSIDE = "Outside the model's scope: "
 
 
@@ -29,8 +35,9 @@ class Scope:
 
     @classmethod
     def fit(cls, table: pl.DataFrame, branch: np.ndarray, n_branches: int) -> Self:
-        names = ("time_span", "n_points", "peak_mag")
-        known = {n: table[n].drop_nulls() for n in names if n in table.columns and table[n].count()}
+        known = {
+            n: table[n].drop_nulls() for n in _WORDS if n in table.columns and table[n].count()
+        }
         quantiles = {
             name: np.quantile(v.to_numpy(), _QUANTILES).tolist() for name, v in known.items()
         }
@@ -54,16 +61,14 @@ class Scope:
         for name, (low, _, high) in self._quantiles_for(table).items():
             values = feature_matrix(table, [name])[:, 0]
             if name == "peak_mag":
-                words, beyond = (
-                    "peaks at magnitude {:.1f}",
-                    (values < low - 3) | (values > high + 1),
-                )
+                beyond = (values < low - 3) | (values > high + 1)
+            elif name == "negative_share":
+                beyond = values > high + 0.15
             else:
-                words = "spans {:.1f} days" if name == "time_span" else "has {:.0f} points"
                 beyond = (unfinished & (values < low / 1.5)) | (values > 5 * high)
             for row in np.flatnonzero(beyond):
                 sentences[row] = (
-                    f"{_OUTSIDE}it {words.format(values[row])}, "
+                    f"{_OUTSIDE}it {_WORDS[name].format(values[row])}, "
                     f"and the training objects range from {low:.4g} to {high:.4g}."
                 )
         if self.gate_columns is not None and table.height:

@@ -9,6 +9,9 @@ FEATURES = (
     Feature("time_span", "days", "time from first to last detection", "time span", "sampling"),
     Feature("mean_mag", "mag", "mean magnitude", "brightness", "other"),
     Feature("peak_mag", "mag", "brightest magnitude", "brightness", "other"),
+    Feature(
+        "negative_share", "", "share of magnitudes that are of a negative flux", "sign", "other"
+    ),
 )
 
 
@@ -18,7 +21,9 @@ def _compute(batch: Batch) -> np.ndarray:
     count = batch.counts.sum(axis=1)
     span = np.maximum.reduceat(points.time, starts) - np.minimum.reduceat(points.time, starts)
     mean = np.add.reduceat(points.mag, starts) / count
-    return np.column_stack([count, span, mean, np.minimum.reduceat(points.mag, starts)])
+    peak = np.minimum.reduceat(points.mag, starts)
+    negative = (points.sign < 0) & (points.mag == points.raw_mag)
+    return np.column_stack([count, span, mean, peak, np.add.reduceat(negative, starts) / count])
 
 
 FAMILY = Family("Summary", _compute, per_object=FEATURES)
