@@ -1,6 +1,6 @@
 """Speed of the `alerce` set against nifty-ls and light-curve, which each do a part of its job.
 
-python -m benchmarks.features [peers] [threads] [long] [compile]
+python -m benchmarks.features [peers] [threads] [long] [sets] [compile]
 
 With no argument it runs the first three.
 """
@@ -97,6 +97,17 @@ def threads():
     print_table(rows, digits=2)
 
 
+def sets():
+    """What the default set costs beside the `alerce` set."""
+    rows = []
+    for name, stride in (("ztf-transients", 4), ("catalina-periodic", 16), ("ztf-variables", 16)):
+        curves = sample(name, stride)
+        with use_threads(1):
+            ours, theirs = (best_time(extraction(curves, each)) for each in ("default", "alerce"))
+        rows.append({"data": name, "default / alerce": ours / theirs})
+    print_table(rows, digits=2)
+
+
 def long():
     rows, random = [], np.random.default_rng(0)
     for points, years in ((10_000, 30), (100_000, 30), (10_000, 0.1), (100_000, 0.1)):
@@ -126,6 +137,6 @@ def first_run():
 
 
 if __name__ == "__main__":
-    parts = {"peers": peers, "threads": threads, "long": long, "compile": first_run}
+    parts = {"peers": peers, "threads": threads, "long": long, "sets": sets, "compile": first_run}
     for part in sys.argv[1:] or ["peers", "threads", "long"]:
         parts[part]()

@@ -21,7 +21,7 @@ def command(
 ) -> None:
     """Write what the reader understood: one row per de-duplicated point."""
     from oddlight.io import check_output, expand, read, write_table
-    from oddlight.jobs.session import apart_from as apart_from
+    from oddlight.jobs.session import apart_from
 
     sources = apart_from(expand(inputs), check_output(output), False)
     curves = read(sources, columns=column_names(columns), schemas=schemas)

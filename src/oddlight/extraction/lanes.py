@@ -18,7 +18,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from oddlight.extraction.numerics import helper
+from oddlight.extraction.numerics import helper, within_half_turn
 
 WIDTH = 8
 RAMP = np.arange(float(WIDTH))
@@ -225,14 +225,7 @@ def exp(x: Lanes) -> Lanes:
 @helper(forceinline=True)
 def unit_circle(turns: Lanes) -> tuple[Lanes, Lanes]:
     """The cosine and sine of 2π·turns, to 10⁻¹¹ in double precision."""
-    x = (turns - nearest_whole(turns)) * (math.pi / 2)  # a quarter of the angle, doubled twice
-    x2 = x * x
-    tail = -1 / 5040 + x2 * (1 / 362880 + x2 * (-1 / 39916800 + x2 * (1 / 6227020800)))
-    sine = x * (1 + x2 * (-1 / 6 + x2 * (1 / 120 + x2 * tail)))
-    tail = -1 / 720 + x2 * (1 / 40320 + x2 * (-1 / 3628800 + x2 * (1 / 479001600)))
-    cosine = 1 + x2 * (-1 / 2 + x2 * (1 / 24 + x2 * tail))
-    cosine, sine = 1 - 2 * sine * sine, 2 * sine * cosine
-    return 1 - 2 * sine * sine, 2 * sine * cosine
+    return within_half_turn(turns - nearest_whole(turns))
 
 
 @helper()

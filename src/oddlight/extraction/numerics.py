@@ -182,7 +182,13 @@ def fast_exp(x: float) -> float:
 @helper(fastmath={"contract"}, forceinline=True)
 def unit_circle(turns: float) -> tuple[float, float]:
     """The cosine and sine of 2π·turns, to 10⁻¹¹, in a form that vectorises."""
-    x = (turns - np.rint(turns)) * (math.pi / 2)  # a quarter of the angle, doubled twice below
+    return within_half_turn(turns - np.rint(turns))
+
+
+@helper(fastmath={"contract"}, forceinline=True)
+def within_half_turn(turns: Any) -> tuple[Any, Any]:
+    """`unit_circle` from −½ to ½, by arithmetic alone, so that it serves vector lanes too."""
+    x = turns * (math.pi / 2)  # a quarter of the angle, doubled twice below
     x2 = x * x
     tail = -1 / 5040 + x2 * (1 / 362880 + x2 * (-1 / 39916800 + x2 * (1 / 6227020800)))
     sine = x * (1 + x2 * (-1 / 6 + x2 * (1 / 120 + x2 * tail)))

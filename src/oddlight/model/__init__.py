@@ -1,7 +1,11 @@
 """Scaling, routing, calibration and the model file: a feature table in, scores out."""
 
-from oddlight.model.fitting import MAX_TRAINING_OBJECTS, MIN_TRAINING_OBJECTS, fit_model
-from oddlight.model.fitting import training_sample as training_sample
+from oddlight.model.fitting import (
+    MAX_TRAINING_OBJECTS,
+    MIN_TRAINING_OBJECTS,
+    fit_model,
+    training_sample,
+)
 from oddlight.model.model import Model, load_model
 from oddlight.model.scaling import Scaler, feature_matrix
 from oddlight.model.scorers import DETECTORS, fit_scorer

@@ -9,9 +9,8 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from oddlight.curves import LightCurves
 from oddlight.errors import OddlightError
-from oddlight.extraction import Recipe, census
+from oddlight.extraction import Recipe
 from oddlight.model import storage
 from oddlight.model.calibration import Calibration
 from oddlight.model.default import DefaultScorer
@@ -148,12 +147,8 @@ class Model:
     def _training_rows(self, ids: pl.Series) -> np.ndarray:
         return np.array([self._row_by_id.get(name, -1) for name in ids], np.int64)
 
-    def check_curves(self, curves: LightCurves) -> None:
-        """Refuse light curves that this model cannot honestly score."""
-        self.check_census(census(curves))
-
     def check_census(self, counts: Counter[str]) -> None:
-        """As `check_curves`, from the summed `census` of input that is read in parts."""
+        """Refuse light curves that this model cannot honestly score, given their `census`."""
         if self.recipe is None:
             raise OddlightError("the model was trained on a feature table, not on light curves")
         bands = sorted(key.removeprefix("band:") for key in counts if key.startswith("band:"))
