@@ -48,6 +48,11 @@ class Photometry(NamedTuple):
     limit_time: np.ndarray
     limit_mag: np.ndarray
 
+    @property
+    def negative(self) -> np.ndarray:
+        """Which of `mag` are the magnitude of a negative flux. An apparent one never is."""
+        return (self.sign < 0) & (self.mag == self.raw_mag)
+
 
 @dataclass(frozen=True)
 class LightCurves:

@@ -14,7 +14,7 @@ def pack_curves(
     data, packed = curves.photometry(kind), {}
     counts = np.diff(data.offsets).reshape(len(curves), data.n_bands).sum(axis=1)
     limit_counts = np.diff(data.limit_offsets).reshape(len(curves), data.n_bands).sum(axis=1)
-    negative = (data.sign < 0) & (data.mag == data.raw_mag)
+    negative = data.negative
     for index, object_id in enumerate(curves.ids):
         share = min(1, max_points / max(counts[index], 1))
         limit_share = min(1, max_points / 2 / max(limit_counts[index], 1))

@@ -22,8 +22,8 @@ def _compute(batch: Batch) -> np.ndarray:
     span = np.maximum.reduceat(points.time, starts) - np.minimum.reduceat(points.time, starts)
     mean = np.add.reduceat(points.mag, starts) / count
     peak = np.minimum.reduceat(points.mag, starts)
-    negative = (points.sign < 0) & (points.mag == points.raw_mag)
-    return np.column_stack([count, span, mean, peak, np.add.reduceat(negative, starts) / count])
+    negative = np.add.reduceat(points.negative, starts) / count
+    return np.column_stack([count, span, mean, peak, negative])
 
 
 FAMILY = Family("Summary", _compute, per_object=FEATURES)

@@ -33,11 +33,9 @@ class DefaultScorer:
     ) -> Self:
         """Learn from unscaled rows. `without` leaves ingredients out, to measure what they add."""
         scaler = Scaler.fit(X, "quantile" if "asinh scaling" in without else "normal")
-        scaled, coverage, everyone = (
-            scaler.transform(X),
-            np.isfinite(X).mean(axis=0),
-            np.arange(len(X)),
-        )
+        gapped = scaler.transform(X, fill=False)
+        scaled = scaler.fill(gapped)
+        coverage, everyone = np.isfinite(X).mean(axis=0), np.arange(len(X))
         evidence: ClassEvidence | FieldEvidence
         if labels is None or len(set(labels)) == 1:
             evidence = FieldEvidence.fit(scaled, coverage)
@@ -51,7 +49,7 @@ class DefaultScorer:
         unlimited = cls(scaler, evidence, calibrations, extremes, holders, np.empty((0, 2, 3)))
         if isinstance(evidence, FieldEvidence) or "class limits" in without:
             return unlimited
-        total = unlimited._total(measured, scaler.transform(X, fill=False), everyone)
+        total = unlimited._total(measured, gapped, everyone)
         limits = _class_limits(total, predicted, len(evidence.class_spacing))
         return replace(unlimited, class_limits=limits)
 
