@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 
 from oddlight.model import Scaler
 from oddlight.model.calibration import Calibration
-from oddlight.model.neighbours import nearest
+from oddlight.model.neighbours import Neighbours
 
 METHODS = ["quantile", "normal", "standard"]
 samples = arrays(float, st.integers(5, 60), elements=st.integers(-1000, 1000).map(lambda n: n / 8))
@@ -58,6 +58,6 @@ def test_calibration_gives_the_share_that_scores_as_high():
 @given(st.integers(1, 9), st.integers(4, 600))
 def test_neighbours_match_a_plain_search(width, count):
     points = np.random.default_rng(count).normal(size=(count, width))
-    distances, _ = nearest(points, points, np.arange(count), 3)
+    distances, _ = Neighbours(points, 3)(points, np.arange(count))
     expected = np.sort(cdist(points, points, "cityblock"), axis=1)[:, 1:4]
     np.testing.assert_allclose(distances, expected, atol=1e-5)

@@ -8,32 +8,56 @@ _TILE = 256  # reference rows whose features stay in cache while a slice of quer
 _STRIDE = 4  # features added in one pass over the running totals
 
 
-def nearest(
-    queries: np.ndarray, reference: np.ndarray, leave_out: np.ndarray, count: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Distances to and rows of each query's `count` nearest, but for its row `leave_out`."""
-    if queries.shape[1] != reference.shape[1]:
-        raise ValueError("queries and reference differ in their features")
-    padding = -queries.shape[1] % _STRIDE
-    queries = np.ascontiguousarray(np.pad(queries, ((0, 0), (0, padding))), np.float32)
-    n_tiles = -(-len(reference) // _TILE)
-    tiled = np.zeros((n_tiles * _TILE, queries.shape[1]), np.float32)
-    tiled[: len(reference), : reference.shape[1]] = reference
-    tiled = np.ascontiguousarray(tiled.reshape(n_tiles, _TILE, -1).transpose(0, 2, 1))
-    leave_out = np.ascontiguousarray(leave_out, np.int64)
-    distances = np.full((len(queries), count), np.inf, np.float32)
-    rows = np.zeros((len(queries), count), np.int64)
+class Neighbours:
+    """Finds the `count` nearest among fixed reference rows.
 
-    def search(start: int, stop: int) -> None:
-        part = slice(start, stop)
-        _search(queries[part], tiled, len(reference), leave_out[part], distances[part], rows[part])
+    Fitting, calibrating and scoring all ask about the reference rows themselves, so those answers
+    are kept.
+    """
 
-    map_slices(search, len(queries), 256)
-    return distances, rows
+    def __init__(self, reference: np.ndarray, count: int) -> None:
+        self.size, self.width = reference.shape
+        self._reference = _padded(reference)
+        tiled = np.pad(self._reference, ((0, -self.size % _TILE), (0, 0)))
+        tiled = tiled.reshape(-1, _TILE, tiled.shape[1]).transpose(0, 2, 1)
+        self._tiled = np.ascontiguousarray(tiled)
+        self._own_distances = np.empty((self.size, count), np.float32)
+        self._own_rows = np.empty((self.size, count), np.int64)
+        self._is_known = np.zeros(self.size, bool)
+
+    def __call__(self, points: np.ndarray, leave_out: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Distances to and rows of each point's nearest, but for its row `leave_out`, or -1."""
+        if points.shape[1] != self.width:
+            raise ValueError("points and reference differ in their features")
+        points, leave_out = _padded(points), np.asarray(leave_out, np.int64)
+        is_own = (leave_out >= 0) & (points == self._reference[leave_out]).all(axis=1)
+        new = ~(is_own & self._is_known[leave_out])
+        distances, rows = self._own_distances[leave_out], self._own_rows[leave_out]
+        distances[new], rows[new] = self._search(points[new], leave_out[new])
+        own = leave_out[is_own]
+        self._own_distances[own], self._own_rows[own] = distances[is_own], rows[is_own]
+        self._is_known[own] = True  # last, as other threads may be reading
+        return distances, rows
+
+    def _search(self, points: np.ndarray, leave_out: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        distances = np.full((len(points), self._own_rows.shape[1]), np.inf, np.float32)
+        rows = np.zeros(distances.shape, np.int64)
+
+        def search(start: int, stop: int) -> None:
+            part = slice(start, stop)
+            _scan(points[part], self._tiled, self.size, leave_out[part], distances[part], rows[part])
+
+        map_slices(search, len(points), 256)
+        return distances, rows
+
+
+def _padded(points: np.ndarray) -> np.ndarray:
+    padding = -points.shape[1] % _STRIDE
+    return np.ascontiguousarray(np.pad(points, ((0, 0), (0, padding))), np.float32)
 
 
 @kernel()
-def _search(
+def _scan(
     queries: np.ndarray,
     tiled: np.ndarray,
     n_reference: int,

@@ -8,7 +8,7 @@ import polars as pl
 
 from oddlight import detectors
 from oddlight.errors import OddlightError
-from oddlight.model.neighbours import nearest
+from oddlight.model.neighbours import Neighbours
 from oddlight.model.scaling import feature_matrix
 from oddlight.model.taxonomy import ONE_BRANCH
 
@@ -96,7 +96,7 @@ class Router:
         if self.centres is None:
             label = by_class.argmax(axis=1)
         else:
-            label = nearest(scaled, self.centres, np.full(len(scaled), -1), 1)[1][:, 0]
+            label = Neighbours(self.centres, 1)(scaled, np.full(len(scaled), -1))[1][:, 0]
         branch = by_branch.argmax(axis=1)
         probability = by_class[np.arange(len(label)), label]
         return Route(branch, label, probability, self.branch_of_class[label] == branch)

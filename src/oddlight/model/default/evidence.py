@@ -7,12 +7,13 @@ from typing import Any, Self
 import numpy as np
 
 from oddlight import detectors
-from oddlight.model.default.spaces import Space, correlations, distance_to_neighbours
+from oddlight.model.default.spaces import Crowd, Space, correlations
 
 _TREES, _VIEW_TREES = 304, 152
 _PER_CLASS = (50, 600)
 _MIN_COVERAGE = 0.1
-_SHARED_SPACES = 3
+_IN_FIELD, _IN_CLASS = 10, 5  # neighbours
+_SHARED_SPACES = {"main axes": 10, "discriminant": 20, "leading features": 10}  # and neighbours
 
 
 @dataclass(frozen=True)
@@ -29,24 +30,22 @@ class FieldEvidence:
     def fit(cls, scaled: np.ndarray, coverage: np.ndarray) -> Self:
         # A feature that others corroborate is less likely to be noise.
         weights = coverage * np.sqrt((correlations(scaled) ** 2).sum(axis=1))
-        points = Space.weighted(weights)(scaled)
-        spacing, _ = distance_to_neighbours(points, points, np.arange(len(points)), 10)
-        return cls(
-            scaled, weights, Space.main_axes(scaled, coverage, np.ones(len(scaled))), spacing
-        )
+        main_axes = Space.main_axes(scaled, coverage, np.ones(len(scaled)))
+        evidence = cls(scaled, weights, main_axes, np.empty(len(scaled)))
+        evidence.spacing[:] = evidence._crowds[0].distance(scaled, np.arange(len(scaled)))
+        return evidence
 
     @cached_property
-    def _references(self) -> tuple[Space, np.ndarray, np.ndarray]:
-        space = Space.weighted(self.weights)
-        return space, space(self.reference), self.main_axes(self.reference)
+    def _crowds(self) -> list[Crowd]:
+        spaces = Space.weighted(self.weights), self.main_axes
+        return [Crowd(space, self.reference, _IN_FIELD) for space in spaces]
 
     def measure(
         self, scaled: np.ndarray, training_row: np.ndarray
     ) -> tuple[dict[str, np.ndarray], np.ndarray]:
         """Each kind of evidence, and each row's class."""
-        space, reference, projected = self._references
-        distance, rows = distance_to_neighbours(space(scaled), reference, training_row, 10)
-        on_axes, _ = distance_to_neighbours(self.main_axes(scaled), projected, training_row, 10)
+        distance, rows = self._crowds[0].nearest(scaled, training_row)
+        on_axes = self._crowds[1].distance(scaled, training_row)
         local = self.spacing[rows].mean(axis=1) + 0.05 * np.median(self.spacing) + 1e-9
         evidence = {"distance": distance, "isolation": distance / local, "main axes": on_axes}
         return evidence, np.zeros(len(scaled), int)
@@ -91,9 +90,8 @@ class ClassEvidence:
             members = scaled[label == index]
             scatter = abs(members - np.median(members, axis=0)).mean(axis=0)
             spaces.append(Space.weighted((importance / (scatter + 0.05 + 1 / len(members))) ** 3))
-            points = spaces[-1](members)
-            distances, _ = distance_to_neighbours(points, points, np.arange(len(points)), 5)
-            spacing.append(np.median(distances))
+            crowd = Crowd(spaces[-1], members, _IN_CLASS)
+            spacing.append(np.median(crowd.distance(members, np.arange(len(members)))))
         typical = np.array(spacing)
         typical[(sizes < 5) | (typical == 0)] = typical.max() or 1.0
         return cls(scaled, label, view, forests, spaces, typical)
@@ -103,10 +101,14 @@ class ClassEvidence:
         return self.forests[0].feature_importances_
 
     @cached_property
-    def _references(self) -> list[np.ndarray]:
-        by_class = (self.reference[self.label == index] for index in range(len(self.class_spacing)))
-        rows = (*[self.reference] * _SHARED_SPACES, *by_class)
-        return [space(members) for space, members in zip(self.spaces, rows, strict=True)]
+    def _crowds(self) -> dict[str, Crowd]:
+        shared = zip(self.spaces, _SHARED_SPACES.items(), strict=False)
+        return {name: Crowd(space, self.reference, count) for space, (name, count) in shared}
+
+    @cached_property
+    def _classes(self) -> list[Crowd]:
+        own = enumerate(self.spaces[len(_SHARED_SPACES) :])
+        return [Crowd(space, self.reference[self.label == i], _IN_CLASS) for i, space in own]
 
     def probabilities(self, scaled: np.ndarray, training_row: np.ndarray) -> np.ndarray:
         return self.forests[0].predict_proba(scaled, training_row)
@@ -122,23 +124,17 @@ class ClassEvidence:
         for index, forest in enumerate(self.forests[1:]):
             agreed *= forest.predict_proba(scaled[:, self.view == index], training_row) + 0.03
 
-        def distance(space: int, rows: Any, leave_out: np.ndarray, count: int) -> np.ndarray:
-            points = self.spaces[space](scaled[rows])
-            return distance_to_neighbours(points, self._references[space], leave_out, count)[0]
-
         within_class = np.empty(len(scaled))
         for index in np.unique(predicted):
             here, member = predicted == index, self.label == index
             row_in_class = np.append(np.where(member, np.cumsum(member) - 1, -1), -1)
-            away = distance(_SHARED_SPACES + index, here, row_in_class[training_row[here]], 5)
+            away = self._classes[index].distance(scaled[here], row_in_class[training_row[here]])
             within_class[here] = away / self.class_spacing[index]
         # Sure membership of a common class counts for more than of a rare one.
         evidence = {
             "doubt": -(probability**2 * share**0.5).sum(axis=1),
             "disagreement": -(agreed * share**0.3).sum(axis=1),
-            "main axes": distance(0, slice(None), training_row, 10),
-            "discriminant": distance(1, slice(None), training_row, 20),
-            "leading features": distance(2, slice(None), training_row, 10),
+            **{name: crowd.distance(scaled, training_row) for name, crowd in self._crowds.items()},
             "within class": within_class,
         }
         return evidence, predicted

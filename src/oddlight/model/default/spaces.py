@@ -5,23 +5,12 @@ from typing import Self
 
 import numpy as np
 
-from oddlight.model.neighbours import nearest
+from oddlight.model.neighbours import Neighbours
 
 _WEIGHT_KEPT = 0.99
 _MAIN_AXES = 4
 _AXIS_CLIP = 5.0
 _RIDGE = 0.5
-
-
-def distance_to_neighbours(
-    points: np.ndarray, reference: np.ndarray, leave_out: np.ndarray, count: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The mean L1 distance to the nearest `count`, or to as many as there are, and their rows."""
-    if len(reference) == 1:
-        leave_out = np.full(len(points), -1)
-    count = max(1, min(count, len(reference) // 3))
-    distances, rows = nearest(points, reference, leave_out, count)
-    return distances.mean(axis=1, dtype=float), rows
 
 
 @dataclass(frozen=True)
@@ -68,6 +57,24 @@ class Space:
     @classmethod
     def _projection(cls, axes: np.ndarray) -> Self:
         return cls(np.arange(axes.shape[1]), np.ascontiguousarray(axes, np.float32))
+
+
+class Crowd:
+    """Training objects in one space, and how far any object is from the nearest `count`."""
+
+    def __init__(self, space: Space, scaled: np.ndarray, count: int) -> None:
+        self._space = space
+        self._neighbours = Neighbours(space(scaled), max(1, min(count, len(scaled) // 3)))
+
+    def nearest(self, scaled: np.ndarray, leave_out: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The mean L1 distance to the neighbours, and their rows."""
+        if self._neighbours.size == 1:
+            leave_out = np.full(len(scaled), -1)
+        distances, rows = self._neighbours(self._space(scaled), leave_out)
+        return distances.mean(axis=1, dtype=float), rows
+
+    def distance(self, scaled: np.ndarray, leave_out: np.ndarray) -> np.ndarray:
+        return self.nearest(scaled, leave_out)[0]
 
 
 def _covariance(scaled: np.ndarray, row_weights: np.ndarray | None) -> np.ndarray:
