@@ -192,10 +192,9 @@ def test_several_objects_under_an_unknown_id_column_are_not_taken_for_one(table,
     assert_reads_as(tmp_path / "a.csv", same_nights, columns={"object_id": "plate_no"})
 
 
-def test_a_column_that_may_hold_ids_is_pointed_out(table, tmp_path, caplog):
+def test_a_column_that_may_hold_ids_is_pointed_out(table, tmp_path):
     table.rename({"object_id": "plate_no"}).write_csv(tmp_path / "a.csv")
-    assert len(read(tmp_path / "a.csv")) == 1
-    assert "--column object_id=plate_no" in caplog.text
+    assert_refused(tmp_path / "a.csv", "--column object_id=plate_no")
 
 
 def test_ogle_files_take_the_band_from_their_folder(tmp_path):

@@ -13,14 +13,7 @@ from oddlight.curves import LightCurves
 from oddlight.errors import OddlightError
 from oddlight.io import formats, releases, snana
 from oddlight.io.alerts import AlertBuffer, AlertDecoder
-from oddlight.io.columns import (
-    FILE,
-    FILE_BAND,
-    FILE_ID,
-    Table,
-    check_roles,
-)
-from oddlight.io.dialects import DIALECTS, VOCABULARY, canonical
+from oddlight.io.columns import FILE, FILE_BAND, FILE_ID, Table, check_roles
 from oddlight.io.faults import READ_ERRORS, cause_of
 from oddlight.io.limits import BATCH_ROWS
 from oddlight.io.nested import split_records, standardise_records
@@ -28,6 +21,7 @@ from oddlight.io.raw import concat, problem_rows
 from oddlight.io.sources import Document, Source, absolute, members
 from oddlight.io.standardise import standardise
 from oddlight.io.tables import describes_objects
+from oddlight.io.unnamed import check_single_objects
 
 _SMALL_ROWS = 20_000  # frames below this wait for others like them, to share the fixed costs
 _MAX_WAITING_CELLS = 4_000_000
@@ -213,24 +207,9 @@ class _Reader:
         rows = standardise(table, need_errors=self.need_errors)
         if frame.is_empty() and document and not table.has("object_id"):
             return problem_rows(pl.Series([document.object_id]), "no points")
-        if where and document and table.id_column is None and "object_id" not in self.chosen:
-            _check_single_object(rows, table, document)
+        if document and table.id_column is None and "object_id" not in self.chosen:
+            check_single_objects(rows, table)
         return concat([rows])
-
-
-def _check_single_object(rows: pl.DataFrame, table: Table, document: Document) -> None:
-    """A file without ids may hold several objects, under a column name that is not known."""
-    epochs = rows.n_unique(("mjd", "band"))
-    if rows.n_unique(("mjd", "band", "mag")) > 2 * epochs and rows["mjd"].count():
-        raise table.lacks("object_id", "id")
-    unknown = [name for name in table.names if canonical(name) not in VOCABULARY]
-    if document.named and table.dialect is DIALECTS[-1]:
-        for name in (n for n in unknown if 1 < table.frame[n].n_unique() < len(rows) / 3):
-            log.warning(
-                "%s: read as one object. If column %r holds ids, give --column object_id=%s",
-                *(document.name, name, name),
-            )
-            break
 
 
 def _is_other_data(frame: pl.DataFrame, document: Document) -> bool:
