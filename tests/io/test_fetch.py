@@ -50,6 +50,19 @@ def test_both_surveys_and_an_unknown_id(cli, tmp_path):
     ]
 
 
+def test_ztf_forced_photometry_comes_from_the_service_beside_it():
+    forced = {"mjd": 58999.5, "fid": 1, "mag": 20.5, "e_mag": 0.4, "isdiffpos": 1}
+    replies = {f"/ztf/v1/objects/{name}/lightcurve": CURVE for name in (A, B)}
+    replies[f"/v2/lightcurve/forced-photometry/{A}"] = json.dumps([forced])
+    with serving(lambda path: (200, replies[path]) if path in replies else (404, "{}")) as service:
+        curves = fetch([A, B], ztf_api=f"{service.address}/ztf/v1")
+    assert curves.points.select("object_id", "kind", "mag").rows() == [
+        (A, "forced", 20.5),
+        (A, "detection", 18),
+        (B, "detection", 18),
+    ]
+
+
 def test_passing_failures_are_tried_again():
     replies = [
         (429, "", {"Retry-After": "1"}),
@@ -107,8 +120,13 @@ def test_concurrency_is_capped_and_a_dead_service_is_left_alone():
 
 
 def test_a_recorded_reply(real_data):
-    body = (real_data / "formats/alerce_api/ZTF17aabopdz_v1_lightcurve.json").read_text()
-    with serving(lambda _: (200, body)) as service:
-        curves = fetch("ZTF17aabopdz", **at(service))
+    older, newer = (
+        (real_data / f"formats/alerce_api/ZTF17aabopdz_{version}_lightcurve.json").read_text()
+        for version in ("v1", "v2")
+    )
+    forced = json.dumps(json.loads(newer)["forced_photometry"])
+    with serving(lambda path: (200, forced if "forced" in path else older)) as service:
+        curves = fetch("ZTF17aabopdz", ztf_api=f"{service.address}/ztf/v1")
     assert curves.ids.to_list() == ["ZTF17aabopdz"]
     assert kinds(curves)["detection"] == 1934
+    assert kinds(curves) == kinds(read(real_data / "formats/alerce_api/*v2_lightcurve.json"))

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import httpx
 import polars as pl
@@ -31,6 +32,8 @@ FIRST_WAIT, LONGEST_WAIT = 0.5, 60.0  # seconds before a retry
 GIVE_UP_AFTER = 12  # objects in a row for which the service could not be reached
 
 UNKNOWN = "unknown to ALeRCE"
+_NOT_A_CURVE = "the reply is not a light curve in JSON"
+_ZTF_V1 = "/ztf/v1"  # forced photometry is a service beside this one
 _ZTF_ID = re.compile(r"ZTF\d\d[a-z]{7}")
 _RUBIN_ID = re.compile(r"[0-9]{6,19}")
 _GROUPS = ("detections", "non_detections", "forced_photometry")
@@ -142,7 +145,7 @@ class _Download:
             return
         for attempt in range(self.retries + 1):
             try:
-                self._store(name, await self._get(client, name))
+                self._store(name, await self._groups(client, name))
             except _Transient as error:
                 self.failed[name] = f"{error} ({attempt + 1} tries)"
                 if attempt < self.retries and not self.stopped:
@@ -156,27 +159,38 @@ class _Download:
             return
         self.failures_in_a_row += 1
 
-    async def _get(self, client: httpx.AsyncClient, name: str) -> bytes | None:
-        """The reply's body, or None for an unknown object."""
-        if _ZTF_ID.fullmatch(name):
+    async def _groups(self, client: httpx.AsyncClient, name: str) -> dict[str, Any]:
+        """An object's lists of points, by kind; none if it is unknown."""
+        is_ztf = _ZTF_ID.fullmatch(name)
+        if is_ztf:
             address = f"{self.ztf_api}/objects/{name}/lightcurve"
         else:
             address = f"{self.rubin_api}/lightcurve_api/lightcurve?survey_id=lsst&oid={name}"
+        record = await self._get(client, address, missing={"detections": []})
+        if not isinstance(record, dict) or "detections" not in record:
+            raise _Transient(_NOT_A_CURVE)
+        if is_ztf and record["detections"] and self.ztf_api.endswith(_ZTF_V1):
+            address = f"{self.ztf_api.removesuffix(_ZTF_V1)}/v2/lightcurve/forced-photometry/{name}"
+            record["forced_photometry"] = await self._get(client, address, missing=[])
+            if not isinstance(record["forced_photometry"], list):
+                raise _Transient(_NOT_A_CURVE)
+        return {group: record[group] for group in _GROUPS if record.get(group)}
+
+    async def _get(self, client: httpx.AsyncClient, address: str, *, missing: Any) -> Any:
+        """The reply as JSON, or `missing` if there is nothing at the address."""
         try:
             async with asyncio.timeout(self.timeout), client.stream("GET", address) as reply:
-                return await _body(reply)
+                body = await _body(reply)
         except TimeoutError:
             raise _Transient(f"no whole reply within {self.timeout:g} s") from None
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise _Transient(f"the request failed: {str(error) or type(error).__name__}") from None
-
-    def _store(self, name: str, body: bytes | None) -> None:
         try:
-            record = {"detections": []} if body is None else json.loads(body)
-            record["detections"]
-        except (ValueError, KeyError, TypeError, RecursionError):
-            raise _Transient("the reply is not a light curve in JSON") from None
-        groups = {group: record[group] for group in _GROUPS if record.get(group)}
+            return missing if body is None else json.loads(body)
+        except (ValueError, RecursionError):
+            raise _Transient(_NOT_A_CURVE) from None
+
+    def _store(self, name: str, groups: dict[str, Any]) -> None:
         if not groups:
             self.skipped[name] = UNKNOWN
             return
