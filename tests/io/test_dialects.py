@@ -138,13 +138,14 @@ def test_asas_sn(tmp_path):
 
 
 def test_asas_sn_sky_patrol_2():
-    rows = {"JD": [2456000.5, 2456001.5, 2456002.5], "Flux": 1.0, "Mag": 16.0, "Camera": "bb"}
-    points = read(
-        rows | {"asas_sn_id": 1, "Mag Error": [0.1, 99.999, 0.1], "Quality": list("GGB")}
-    ).points
+    rows = {"jd": [2456000.5 + day for day in range(4)], "flux": 1.0, "mag": 16.0, "camera": "bb"}
+    rows |= {"asas_sn_id": 1, "mag_err": [0.1, 99.999, 0.1, 0.1], "quality": list("GGBU")}
+    points = read(rows | {"phot_filter": "g"}).points
+    assert set(points["band"]) == {"g"}
     assert points.select("kind", "good").rows() == [
         ("detection", True),
         ("limit", True),
+        ("detection", False),
         ("detection", False),
     ]
 

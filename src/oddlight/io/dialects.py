@@ -78,6 +78,7 @@ class Dialect:
     time_system: str | None = None
     cuts: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # inclusive good range
     bad_words: Mapping[str, str] = field(default_factory=dict)  # text that fails a point
+    good_words: Mapping[str, str] = field(default_factory=dict)  # any other text fails it
     limit_error: float | None = None  # from this error on, the magnitude is a limit
     ids_by_field: bool = False  # one star has an id for each field and filter
     no_object: str | None = None  # why a row has no object, where that is an ordinary event
@@ -187,7 +188,7 @@ DIALECTS = (
         ("camera", "mag", "flux"),
         _names(flux=""),
         photometry="apparent",
-        bad_words={"quality": "B"},
+        good_words={"quality": "G"},
         limit_error=99,
     ),
     Dialect(
@@ -221,6 +222,7 @@ VOCABULARY = frozenset(
         dialect.marks,
         dialect.cuts,
         dialect.bad_words,
+        dialect.good_words,
     )
     for name in names
 )

@@ -130,10 +130,10 @@ def _add_quality(rows: pl.DataFrame, table: Table) -> pl.DataFrame:
             )
     if (column := table.get("status")) is not None:
         passes.append(cells.translate(column, _is_harmless, pl.Boolean))
-    for name, word in table.dialect.bad_words.items():
-        passes += [
-            table.frame[each].cast(pl.String) != word for each in table.spellings.get(name, [])
-        ]
+    for words, wanted in ((table.dialect.bad_words, False), (table.dialect.good_words, True)):
+        for name, word in words.items():
+            columns = (table.frame[each].cast(pl.String) for each in table.spellings.get(name, []))
+            passes += [(text == word) == wanted for text in columns]
     if (column := table.get("good")) is not None:
         passes.append(cells.flags(column))
     if not passes:
