@@ -71,6 +71,14 @@ def test_mcdsvdd_has_a_centre_for_each_class_and_none_near_zero():
     np.testing.assert_allclose(abs(blank.centres), 0.01)
 
 
+def test_an_svdd_notices_a_feature_that_its_encoder_ignores():
+    scorer = small("mcdsvdd").fit(TRAINING, LABELS).scorer_
+    scorer.encoder.weights["0"][0] = 0
+    far = TRAINING.copy()
+    far[:, 0] = 5 * abs(TRAINING).max()
+    assert (scorer.score_samples(far) > 5 * scorer.score_samples(TRAINING)).all()
+
+
 def test_the_agn_autoencoder_ignores_labels():
     fits = [small("agn-ae").fit(TRAINING, y).score_samples(MIXED) for y in (None, LABELS)]
     np.testing.assert_array_equal(*fits)

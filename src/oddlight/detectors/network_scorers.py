@@ -1,16 +1,17 @@
 """Trained networks as plain arrays, and the two ways of scoring with them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
 
-from oddlight.detectors.scorers import Scorer, squared_distances
+from oddlight.detectors.scorers import Scorer, overshoot, squared_distances
 from oddlight.parallel import kernel
 
 TILE = 4  # rows and inputs taken together, so that each load serves several products
 LARGEST_INPUT = 1e12  # single precision must not overflow on the way through the layers
 LOG_VARIANCE_RANGE = (-20.0, 10.0)
+OVERSHOOT_WEIGHT = 4.0
 
 
 @dataclass(frozen=True)
@@ -109,17 +110,24 @@ class ReconstructionScorer(Scorer):
 
 @dataclass(frozen=True)
 class CentreScorer(Scorer):
-    """The squared distance from an object's encoding to the nearest centre."""
+    """The squared distance from an object's encoding to the nearest centre.
+
+    Training teaches the encoder to ignore features, so a value outside the training range
+    multiplies that distance.
+    """
 
     kind = "centres"
     parts: ClassVar[dict[str, Any]] = {"encoder": Network}
 
     encoder: Network
     centres: np.ndarray  # one in each column
+    low: np.ndarray = field(default_factory=lambda: np.empty(0, np.float32))
+    high: np.ndarray = field(default_factory=lambda: np.empty(0, np.float32))
 
     @property
     def n_features(self) -> int:
         return len(self.encoder.weights["0"])
 
     def _score(self, X: np.ndarray) -> np.ndarray:
-        return squared_distances(self.encoder(X), self.centres).min(axis=1)
+        distance = squared_distances(self.encoder(X), self.centres).min(axis=1)
+        return distance * (1 + OVERSHOOT_WEIGHT * overshoot(X, self.low, self.high))

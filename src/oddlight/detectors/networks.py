@@ -130,6 +130,8 @@ class DeepSVDD(Autoencoder):
         return CentreScorer(
             export(design, trained.weights, trained.running, "encoder", X.shape[1]),
             np.ascontiguousarray(np.unique(centres, axis=0).T),
+            X.min(axis=0),
+            X.max(axis=0),
         )
 
 

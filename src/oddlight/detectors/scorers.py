@@ -64,11 +64,11 @@ class IsolationScorer(Scorer):
         return len(self.low)
 
     def _score(self, X: np.ndarray) -> np.ndarray:
-        return 2.0 ** -self.trees.mean(X)[:, 0] + np.log1p(_overshoot(X, self.low, self.high))
+        return 2.0 ** -self.trees.mean(X)[:, 0] + np.log1p(overshoot(X, self.low, self.high))
 
 
 @kernel()
-def _overshoot(X: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+def overshoot(X: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
     """The squared distance from the training range, with each feature's range as its unit."""
     total = np.zeros(len(X))
     for i in range(len(X)):
