@@ -45,7 +45,9 @@ class Neighbours:
 
         def search(start: int, stop: int) -> None:
             part = slice(start, stop)
-            _scan(points[part], self._tiled, self.size, leave_out[part], distances[part], rows[part])
+            _scan(
+                points[part], self._tiled, self.size, leave_out[part], distances[part], rows[part]
+            )
 
         map_slices(search, len(points), 256)
         return distances, rows

@@ -55,16 +55,17 @@ class Router:
 
     @classmethod
     def from_populations(cls, scaled: np.ndarray, seed: int) -> Self:
-        from sklearn.cluster import KMeans
+        from scipy.cluster.vq import kmeans, vq  # it loads a second sooner than scikit-learn
         from threadpoolctl import threadpool_limits
 
         distinct = len(np.unique(scaled, axis=0))
-        count = int(np.clip(distinct // _OBJECTS_PER_POPULATION, 1, _MAX_POPULATIONS))
+        most = int(np.clip(distinct // _OBJECTS_PER_POPULATION, 1, _MAX_POPULATIONS))
+        clipped = np.clip(scaled, -3, 3)
         with threadpool_limits(1):  # threads would change the order of its sums
-            clusters = KMeans(count, random_state=seed).fit(np.clip(scaled, -3, 3))
-        by_size = np.argsort(-np.bincount(clusters.labels_, minlength=count), kind="stable")
+            centres, _ = kmeans(clipped, most, iter=3, thresh=1e-3, rng=seed)
+            sizes = np.bincount(vq(clipped, centres)[0], minlength=len(centres))
+        centres, count = centres[np.argsort(-sizes, kind="stable")], len(centres)
         names = [f"population {number + 1}" for number in range(count)]
-        centres = clusters.cluster_centers_[by_size]
         return cls([ONE_BRANCH], names, np.zeros(count, int), centres=centres)
 
     def probabilities(
