@@ -181,3 +181,14 @@ def test_load_features_measures_only_what_is_asked(spread_files, whole_run):
     featured = load_features(spread_files, only=ids)
     assert_frame_equal(featured.table, whole_run.features(ids))
     assert featured.recipe.bands == whole_run.model.recipe.bands
+
+
+@pytest.mark.parametrize("manifest", ["study.json", "evaluation.json"])
+def test_another_jobs_results_are_not_overwritten(manifest, small_survey, tmp_path):
+    for name in (manifest, "report.html"):
+        (tmp_path / name).write_text("{}")
+    with pytest.raises(oddlight.OddlightError, match="another job's results"):
+        oddlight.find(small_survey.detections, tmp_path)
+    with pytest.raises(oddlight.OddlightError, match="another job's results"):
+        oddlight.stream("ztf-transients", tmp_path, replay=small_survey.detections)
+    assert (tmp_path / "report.html").read_text() == "{}"

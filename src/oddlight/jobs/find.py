@@ -21,6 +21,7 @@ from oddlight.jobs.measuring import (
     refuse_curve_options,
 )
 from oddlight.jobs.partitions import Partitions
+from oddlight.jobs.results import refuse_other_results
 from oddlight.jobs.scoring import EXPLAIN_TOP, PartScorer
 from oddlight.jobs.session import is_refusal, partitioned, refuse_overwriting
 from oddlight.jobs.tables import require_measured
@@ -210,6 +211,7 @@ def _run_folder(output: str | Path | None, scheduler: str | None) -> Path:
             raise OddlightError("work on a cluster needs an output that every worker can reach")
         output = tempfile.mkdtemp(prefix="oddlight-run-")
         atexit.register(shutil.rmtree, output, ignore_errors=True)
+    refuse_other_results(Path(output), "run.json")
     return RunWriter(output).folder
 
 

@@ -14,6 +14,13 @@ FORMAT_VERSION = 1
 _MANIFESTS = ("run.json", "evaluation.json", "study.json")
 
 
+def refuse_other_results(folder: Path, manifest: str) -> None:
+    """The jobs' files share names, so a folder holds one kind of result."""
+    for other in _MANIFESTS:
+        if other != manifest and (folder / other).exists():
+            raise OddlightError(f"{folder}: holds another job's results ({other}); choose another")
+
+
 def check_folder(
     folder: Path | None, manifest: str, tables: Iterable[str], inputs: list[Any]
 ) -> None:
@@ -22,9 +29,7 @@ def check_folder(
         return
     if folder.exists() and not folder.is_dir():
         raise OddlightError(f"{folder}: is a file, and the results need a folder")
-    for other in _MANIFESTS:
-        if other != manifest and (folder / other).exists():
-            raise OddlightError(f"{folder}: holds another job's results ({other}); choose another")
+    refuse_other_results(folder, manifest)
     written = {folder.resolve() / f"{table}.csv" for table in tables}
     for given in inputs:
         for path in given if isinstance(given, list | tuple) else [given]:

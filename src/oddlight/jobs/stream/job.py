@@ -18,6 +18,7 @@ import polars as pl
 from oddlight import __version__, io, progress
 from oddlight.errors import OddlightError
 from oddlight.io.raw import concat
+from oddlight.jobs.results import refuse_other_results
 from oddlight.jobs.session import work_folder
 from oddlight.jobs.stream.feeds import PUBLISHED_FILE, Feed, FileOutlet, Outlet, Replay
 from oddlight.jobs.stream.growing import GrowingRun
@@ -88,6 +89,7 @@ def stream(
     topics = [topics] if isinstance(topics, str) else list(topics)
     _check_options(replay, kafka, topics, output_topic, threshold, budget)
     folder, stop = Path(output), stop or threading.Event()
+    refuse_other_results(folder, "run.json")
     trained = model if isinstance(model, Model) else load_model(model)
     extra = None if catalog is None else io.read_catalog(catalog)
     _check_model(trained, extra)
