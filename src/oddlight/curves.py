@@ -18,6 +18,12 @@ _MEASURED = ("mjd", "kind", "mag", "mag_err", "sign", "apparent_mag", "apparent_
 _BY_WAVELENGTH = ("u", "U", "B", "g", "c", "V", "G", "r", "R", "o", "i", "I", "z", "y", "J", "H")
 
 
+def among(ids: Iterable[str]) -> pl.Expr:
+    """True for the rows of the given objects."""
+    names = ids if isinstance(ids, pl.Series) else pl.Series([str(name) for name in ids])
+    return pl.col("object_id").is_in(names.cast(pl.String).implode())
+
+
 def is_band(name: str) -> bool:
     """Whether `name` is that of a common photometric band."""
     return name in _BY_WAVELENGTH
@@ -103,7 +109,7 @@ class LightCurves:
 
     def select(self, ids: Iterable[str]) -> Self:
         """The curves of the given objects alone."""
-        wanted = pl.col("object_id").is_in(pl.Series(values=ids, dtype=pl.String).implode())
+        wanted = among(ids)
         return replace(self, points=self.points.filter(wanted), objects=self.objects.filter(wanted))
 
     def to_table(self) -> pl.DataFrame:

@@ -50,6 +50,14 @@ def test_calibration_is_strictly_rising_also_beyond_its_sample(scores):
     assert (np.diff(surprise) > 0).all() and surprise.min() > 0
 
 
+def test_remembered_neighbours_serve_only_the_very_same_question():
+    points = np.random.default_rng(0).normal(size=(300, 5))
+    rows, kept = np.arange(300), Neighbours(points, 3)
+    kept(points[:200], rows[:200])
+    for asked in ((points, rows), (points + 0.1, rows), (points, np.full(300, -1)), (points, rows)):
+        np.testing.assert_array_equal(kept(*asked), Neighbours(points, 3)(*asked))
+
+
 def test_calibration_gives_the_share_that_scores_as_high():
     surprise = Calibration.fit(np.arange(999.0))(np.array([499.0, 989.0]))
     np.testing.assert_allclose(10**-surprise, [0.5, 0.01], rtol=0.01)

@@ -48,7 +48,7 @@ def _names(*families: Family, without: str = "") -> tuple[str, ...]:
 
 _ALERCE = _names(*_ALERCE_FAMILIES, without="Mean")
 SETS = {
-    "default": (*_names(*default.FAMILIES), *default.BORROWED) or _ALERCE,
+    "default": (*_names(*default.FAMILIES), *default.BORROWED),
     "alerce": _ALERCE,
     "agn": _names(*_SHARED, single_band.FAMILY, without="SmallKurtosis"),
 }

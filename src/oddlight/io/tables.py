@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from oddlight.curves import LightCurves
+from oddlight.curves import LightCurves, among
 from oddlight.errors import OddlightError
 from oddlight.io import cells, formats
 from oddlight.io.columns import Table
@@ -248,9 +248,7 @@ def _one_row_each(table: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
     groups = table.filter(repeated).group_by("object_id")
     counts = groups.agg(pl.all().drop_nulls().n_unique())
     torn = counts.filter(pl.any_horizontal(pl.exclude("object_id") > 1))["object_id"].sort()
-    merged = groups.agg(pl.all().drop_nulls().first()).filter(
-        ~pl.col("object_id").is_in(torn.implode())
-    )
+    merged = groups.agg(pl.all().drop_nulls().first()).filter(~among(torn))
     return pl.concat([table.filter(~repeated), merged]).sort("object_id"), torn
 
 

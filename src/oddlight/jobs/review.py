@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from oddlight.curves import among
 from oddlight.errors import OddlightError
 from oddlight.learn import Learner, Lesson
 from oddlight.report.population import Population
 from oddlight.runs import Run, open_run
 from oddlight.runs.candidates import CLEAN
-from oddlight.runs.store import among
 from oddlight.runs.verdicts import Entry, default_reviewer, without_apostrophes
 
 # A misclassified object is not what is sought, but its like are less surely dull.

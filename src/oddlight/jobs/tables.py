@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from oddlight import io
-from oddlight.curves import LightCurves, PhotometryKind
+from oddlight.curves import LightCurves, PhotometryKind, among
 from oddlight.errors import OddlightError
 from oddlight.extraction import Extraction, Recipe
 from oddlight.extraction.catalog import aligned, with_catalog
@@ -55,8 +55,7 @@ def select(
 ) -> LightCurves | io.FeatureTable:
     if isinstance(content, LightCurves):
         return content.select(ids)
-    wanted = pl.Series(values=ids, dtype=pl.String).implode()
-    return replace(content, table=content.table.filter(pl.col("object_id").is_in(wanted)))
+    return replace(content, table=content.table.filter(among(ids)))
 
 
 def measure(

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from oddlight.curves import LightCurves
+from oddlight.curves import LightCurves, among
 from oddlight.extraction import Recipe, fitted_curves
 from oddlight.extraction.default.outburst import outburst_curves
 from oddlight.extraction.periods import WEAK_CONFIDENCE, periodogram
@@ -19,7 +19,7 @@ def pack_fits(
     curves: LightCurves, features: pl.DataFrame, recipe: Recipe
 ) -> dict[str, list[dict[str, Any]]]:
     """Each object's models: a Fourier series if it is periodic, and otherwise those in time."""
-    periodic = pl.col("object_id").is_in(features.filter(PERIODIC)["object_id"].implode())
+    periodic = among(features.filter(PERIODIC)["object_id"])
     folded = pl.col("phase").is_not_null()
     models = [fitted_curves(curves, features, recipe)]
     if recipe.feature_set == "default":

@@ -5,13 +5,12 @@ from typing import Any
 
 import polars as pl
 
-from oddlight.curves import LightCurves, PhotometryKind
+from oddlight.curves import LightCurves, PhotometryKind, among
 from oddlight.explain import reasons
 from oddlight.report.fits import PERIODIC, pack_fits
 from oddlight.report.photometry import pack_curves
 from oddlight.report.rows import list_rows
 from oddlight.runs import Run
-from oddlight.runs.store import among
 
 THUMBNAIL_POINTS = 160
 _FACTS = ("n_points", "time_span", "peak_mag", "period")

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from oddlight.curves import among
 from oddlight.extraction import describe
 from oddlight.report.objects import listed_features, photometry_kind
 from oddlight.report.rows import LISTS, concern_kinds, list_rows
 from oddlight.runs import VERDICTS, Run
-from oddlight.runs.store import among
 
 _SCORE_BINS = 24
 _MAX_LINES = 40  # of any listing of files, reasons or options

@@ -9,6 +9,7 @@ import polars as pl
 from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
 
+from oddlight.curves import among
 from oddlight.errors import OddlightError
 from oddlight.files import replacing
 from oddlight.report.fits import pack_periodogram
@@ -18,7 +19,6 @@ from oddlight.report.population import NEIGHBOURS, Population, mapped, sample_of
 from oddlight.report.rows import LISTS, list_rows
 from oddlight.report.templates import render
 from oddlight.runs import Run, open_run
-from oddlight.runs.store import among
 
 MAX_BYTES = 14_500_000
 _ROWS = 1_000  # of each list

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from oddlight.curves import among
 from oddlight.learn import Space, layout
 from oddlight.runs import Run
 from oddlight.runs.candidates import CLEAN
-from oddlight.runs.store import among
 
 NEIGHBOURS = 4
 _ROWS_AT_ONCE = 20_000

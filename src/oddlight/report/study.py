@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
+from oddlight.curves import among
 from oddlight.report import study_plots as plots
 from oddlight.report.document import Note, Plot, Section, Table, write_document
 from oddlight.report.paper_style import COLOURS, paper_style, to_png
@@ -197,7 +198,7 @@ def _curves(findings: Findings) -> Blocks:
     flagged = findings.tables.get("drivers", findings.tables["scores"].filter("flagged"))
     for group, member in findings.focus.items():
         own = findings.sample.among(flagged, member)
-        drawn = own.filter(pl.col("object_id").is_in(findings.curves.ids.implode()))
+        drawn = own.filter(among(findings.curves.ids))
         if drawn.is_empty():
             yield Note(f"None of the {own.height} flagged objects of {group} has a light curve.")
             continue

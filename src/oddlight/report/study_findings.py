@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from oddlight.curves import LightCurves
+from oddlight.curves import LightCurves, among
 from oddlight.extraction import Feature
 
 CATEGORIES = {
@@ -51,7 +51,7 @@ class Sample:
 
     def among(self, table: pl.DataFrame, member: np.ndarray) -> pl.DataFrame:
         """The rows of `table` whose objects the mask holds."""
-        return table.filter(pl.col("object_id").is_in(self.ids.filter(member).implode()))
+        return table.filter(among(self.ids.filter(member)))
 
 
 @dataclass(frozen=True)

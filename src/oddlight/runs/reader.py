@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from oddlight.curves import LightCurves
+from oddlight.curves import LightCurves, among
 from oddlight.errors import OddlightError
 from oddlight.runs.candidates import choose_candidates
 from oddlight.runs.cuts import Cuts
-from oddlight.runs.store import FORMAT_VERSION, STORES, Store, among, collect
+from oddlight.runs.store import FORMAT_VERSION, STORES, Store, collect
 from oddlight.runs.verdicts import Verdicts, read_spreadsheet
 
 if TYPE_CHECKING:

@@ -1,6 +1,6 @@
 """The parts of a run on disk: one Parquet file per table and part, each sorted by object."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +8,7 @@ from typing import TypeVar
 
 import polars as pl
 
+from oddlight.curves import among
 from oddlight.errors import OddlightError
 from oddlight.files import replacing
 
@@ -18,12 +19,6 @@ _ROW_GROUP = 16_384  # small, so that fetching one object reads little else
 _REREADS = 2
 
 Result = TypeVar("Result")
-
-
-def among(ids: Iterable[str]) -> pl.Expr:
-    """True for the rows of the given objects."""
-    names = ids if isinstance(ids, pl.Series) else pl.Series([str(name) for name in ids])
-    return pl.col("object_id").is_in(names.cast(pl.String).implode())
 
 
 def collect(query: pl.LazyFrame, place: Path) -> pl.DataFrame:

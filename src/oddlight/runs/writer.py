@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from oddlight import __version__
-from oddlight.curves import LightCurves
+from oddlight.curves import LightCurves, among
 from oddlight.errors import OddlightError
 from oddlight.files import replacing, write_spreadsheet
 from oddlight.runs.candidates import candidate_sheet, choose_candidates
 from oddlight.runs.cuts import Cuts
 from oddlight.runs.reader import Run, open_run
-from oddlight.runs.store import FORMAT_VERSION, STORES, TABLES, Store, among
+from oddlight.runs.store import FORMAT_VERSION, STORES, TABLES, Store
 
 if TYPE_CHECKING:
     from oddlight.explain import Assessment
@@ -107,7 +107,6 @@ class RunWriter:
 
         store, owners = self.store, self.store.owners()
         scores = ranked(self._merged("scores", _SCORES, owners).collect())
-        scores = scores.select("object_id", "rank", pl.exclude("object_id", "rank"))
         skipped = (
             self._merged("skipped", _SKIPPED, owners)
             .join(scores.lazy(), on="object_id", how="anti")

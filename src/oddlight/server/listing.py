@@ -6,9 +6,9 @@ from typing import Any, Literal
 import polars as pl
 from pydantic import BaseModel, Field
 
+from oddlight.curves import among
 from oddlight.jobs.review import Review
 from oddlight.report.rows import LISTS, concern_kinds, list_rows
-from oddlight.runs.store import among
 
 
 class Query(BaseModel):

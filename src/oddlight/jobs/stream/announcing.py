@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from oddlight.curves import among
 from oddlight.explain import Assessment
 from oddlight.jobs.stream.state import State
 
@@ -46,7 +47,7 @@ def announce(
     `latest` is each object's last epoch, which decides whose night's budget it draws on.
     """
     before = state.announced(assessment.scores["object_id"])
-    rows = assessment.scores.filter(pl.col("flagged") | pl.col("object_id").is_in(list(before)))
+    rows = assessment.scores.filter(pl.col("flagged") | among(before))
     events = [
         (row, event)
         for row in rows.sort("score", "object_id", descending=[True, False]).iter_rows(named=True)

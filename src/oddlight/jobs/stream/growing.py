@@ -11,7 +11,7 @@ from typing import Any
 
 import polars as pl
 
-from oddlight.curves import LightCurves
+from oddlight.curves import LightCurves, among
 from oddlight.explain import Assessment
 from oddlight.jobs.scoring import EXPLAIN_TOP
 from oddlight.runs import Run, RunWriter
@@ -162,7 +162,7 @@ def _latest(batches: list[Tables]) -> Tables:
     newer: set[str] = set()
     for tables in reversed(batches):
         ids = {each for name in ("features", "skipped") for each in tables[name]["object_id"]}
-        superseded = pl.col("object_id").is_in(list(ids & newer))
+        superseded = among(ids & newer)
         for name, rows in tables.items():
             pieces[name].append(rows if ids.isdisjoint(newer) else rows.filter(~superseded))
         newer |= ids

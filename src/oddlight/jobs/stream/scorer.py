@@ -11,7 +11,7 @@ from typing import Any
 import polars as pl
 
 from oddlight import io
-from oddlight.curves import LightCurves
+from oddlight.curves import LightCurves, among
 from oddlight.errors import OddlightError
 from oddlight.explain import Assessment
 from oddlight.files import replacing
@@ -25,7 +25,6 @@ from oddlight.jobs.stream.state import State
 from oddlight.model import Model
 from oddlight.parallel import map_slices
 from oddlight.runs import Run
-from oddlight.runs.store import among
 
 REJECTED_FOLDER = "rejected"
 _CATCH_UP_OBJECTS = 1000
