@@ -38,7 +38,7 @@ def _removing(unwanted: np.ndarray) -> np.ndarray:
 def _nights(time: np.ndarray) -> np.ndarray:
     """The first time of each night, in order."""
     ordered = np.sort(time)
-    return ordered[np.diff(ordered, prepend=-np.inf) > NIGHT]
+    return ordered[np.append(True, np.diff(ordered) > NIGHT)]
 
 
 def _bands(curve: Curve, fewest: int) -> Iterator[tuple[slice, np.ndarray, np.ndarray, np.ndarray]]:
@@ -47,8 +47,14 @@ def _bands(curve: Curve, fewest: int) -> Iterator[tuple[slice, np.ndarray, np.nd
             yield rows, curve.time[rows], curve.mag[rows], curve.err[rows]
 
 
+def _median(values: np.ndarray) -> float:
+    """On a curve's few values, NumPy's own spends nine tenths of its time on checks."""
+    ordered = np.sort(values)
+    return float(ordered[len(ordered) // 2] + ordered[(len(ordered) - 1) // 2]) / 2
+
+
 def _scatter(values: np.ndarray) -> float:
-    return 1.4826 * float(np.median(abs(values - np.median(values))))
+    return 1.4826 * _median(abs(values - _median(values)))
 
 
 def _peak_time(curve: Curve) -> float:
@@ -73,7 +79,7 @@ def lone_night(curve: Curve) -> Fault | None:
         outside = np.nan_to_num(outside)
         spans = np.nan_to_num(high - low)
         excess[rows] = outside * (outside > np.maximum(3 * err, 0.15))
-        oddness[rows] = excess[rows] / (np.median(spans) + spans / 2 + 2 * err)
+        oddness[rows] = excess[rows] / (_median(spans) + spans / 2 + 2 * err)
     worst = oddness.argmax()
     if oddness[worst] < 0.4 or len(_nights(curve.time)) < 6:
         return None
@@ -117,7 +123,7 @@ def in_template(curve: Curve) -> Fault | None:
             went_negative = (curve.sign[rows][late] < 0).all() and curve.sign[~apart].max() > 0
             if (curve.transient or went_negative) and _lingers(time[late], mag[late], err[late]):
                 return Fault(
-                    f"It stays near magnitude {np.median(mag[late]):.1f} for "
+                    f"It stays near magnitude {_median(mag[late]):.1f} for "
                     f"{np.ptp(time[late]):.0f} days, as a transient does that is in its own "
                     "template image."
                 )
@@ -127,8 +133,8 @@ def in_template(curve: Curve) -> Fault | None:
 def _lingers(time: np.ndarray, mag: np.ndarray, err: np.ndarray) -> bool:
     if len(time) < 6 or np.ptp(time) < _SEASON_GAP or len(_nights(time)) < 6:
         return False
-    drift = abs(np.median(mag[: len(mag) // 2]) - np.median(mag[len(mag) // 2 :]))
-    return drift < 0.2 and _scatter(mag) < max(0.15, 1.5 * np.median(err))
+    drift = abs(_median(mag[: len(mag) // 2]) - _median(mag[len(mag) // 2 :]))
+    return drift < 0.2 and _scatter(mag) < max(0.15, 1.5 * _median(err))
 
 
 def sudden_step(curve: Curve) -> Fault | None:
@@ -138,14 +144,14 @@ def sudden_step(curve: Curve) -> Fault | None:
         steps, waits = np.diff(mag), np.diff(time)
         if abs(steps).max() <= 0.3:
             continue
-        around = np.lib.stride_tricks.sliding_window_view(np.pad(steps, 2, mode="reflect"), 5)
-        others = np.delete(around, 2, axis=1)
-        usual = np.maximum(abs(others).max(axis=1), 1.5 * np.median(err))
+        mirrored = np.concatenate([steps[2:0:-1], steps, steps[-2:-4:-1]])
+        others = mirrored[np.arange(len(steps))[:, None] + (0, 1, 3, 4)]
+        usual = np.maximum(abs(others).max(axis=1), 1.5 * _median(err))
         # Across a longer wait than usual, the curve has had longer to change by itself.
-        allowed = usual * np.maximum(waits / max(2 * np.median(waits), 4), 1)
+        allowed = usual * np.maximum(waits / max(2 * _median(waits), 4), 1)
         contrast = np.where((abs(steps) > 0.3) & (waits < 20), abs(steps) / allowed, 0)[1:-1]
         at = contrast.argmax() + 1
-        jump = steps[at] - np.median(others[at])
+        jump = steps[at] - _median(others[at])
         if contrast.max() > 1.6 and abs(jump) > 0.4:
             repair[rows] = np.where(time > time[at], -jump, 0)
             largest, when = max((largest, when), (abs(jump), time[at + 1]))
@@ -160,6 +166,9 @@ def sudden_step(curve: Curve) -> Fault | None:
 
 def blend(curve: Curve) -> Fault | None:
     """Two levels that take turns at random, at least one of them steady."""
+    sentence = "The points switch between two levels, as when two sources are blended."
+    if curve.transient and _zigzags(curve):
+        return Fault(sentence)
     intruder = np.zeros(len(curve.time), bool)
     for rows, _, mag, err in _bands(curve, 10):
         ordered = np.sort(mag)
@@ -168,23 +177,22 @@ def blend(curve: Curve) -> Fault | None:
         bright = mag < ordered[split]
         by_chance = 2 * bright.sum() * (1 - bright.mean())
         gap = ordered[split] - ordered[split - 1]
-        if gap <= 0.15 or gap <= 2 * np.median(err) or np.diff(bright).sum() <= 0.6 * by_chance:
+        if gap <= 0.15 or gap <= 2 * _median(err) or np.diff(bright).sum() <= 0.6 * by_chance:
             continue
-        steady = [_scatter(mag[side]) < 2.5 * np.median(err[side]) for side in (bright, ~bright)]
+        steady = [_scatter(mag[side]) < 2.5 * _median(err[side]) for side in (bright, ~bright)]
         if steady[0]:
             intruder[rows] = ~bright if steady[1] and bright.mean() >= 0.5 else bright
-    sentence = "The points switch between two levels, as when two sources are blended."
-    if intruder.any():
-        return Fault(sentence, _removing(intruder))
-    if not curve.transient:
-        return None
-    # An outburst seldom turns around, and a blend with one does so at every other point.
+    return Fault(sentence, _removing(intruder)) if intruder.any() else None
+
+
+def _zigzags(curve: Curve) -> bool:
+    """An outburst seldom turns around, and a blend with one does so at every other point."""
     turns = 0
     for _, _, mag, err in _bands(curve, 3):
         steps = np.diff(mag)
         swing = np.minimum(abs(steps[:-1]), abs(steps[1:])) * (steps[:-1] * steps[1:] < 0)
         turns += (swing > np.maximum(4 * err[1:-1], 0.4)).sum()
-    return Fault(sentence) if turns >= max(3, len(curve.time) / 7) else None
+    return turns >= max(3, len(curve.time) / 7)
 
 
 def gap_at_peak(curve: Curve) -> Fault | None:
