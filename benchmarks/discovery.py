@@ -5,6 +5,8 @@ python -m benchmarks.discovery [classes] [search] [field] [ingredients]
 
 import sys
 from collections import Counter
+from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
@@ -26,8 +28,9 @@ from oddlight.explain import assess, ranked
 from oddlight.extraction import default, model_columns, standardise_table
 from oddlight.io import read_labels
 from oddlight.jobs.evaluate.measures import auroc
-from oddlight.model import feature_matrix, fit_model
+from oddlight.model import Scaler, feature_matrix, fit_model
 from oddlight.model.default import DefaultScorer
+from oddlight.model.default.scorer import WEIGHTS
 from oddlight.simulate import simulate
 
 CURVES = ("ztf-transients", "catalina-periodic", "catalina-stochastic")
@@ -35,6 +38,7 @@ TABLE = "alerce-features/periodic"
 EVIDENCE = (
     "doubt",
     "disagreement",
+    "rival halves",
     "main axes",
     "discriminant",
     "leading features",
@@ -144,6 +148,15 @@ def field():
     print_table(rows)
 
 
+def fitted_without(ingredient, X, y):
+    if ingredient == "asinh scaling":
+        with patch.object(Scaler, "fit", lambda X, _, fit=Scaler.fit: fit(X, "quantile")):
+            return DefaultScorer.fit(X, y, 0)
+    with patch.dict(WEIGHTS, {ingredient: 0}):
+        scorer = DefaultScorer.fit(X, y, 0)
+    return replace(scorer, class_limits=()) if ingredient == "class limits" else scorer
+
+
 def ingredients():
     """The default with one ingredient removed. Trained on two thirds, tested on the kept-aside
     objects of the rest and of the removed class."""
@@ -161,10 +174,10 @@ def ingredients():
             columns = [c for c in columns if table[c].count() >= 5]
             known, unseen = thirds(labels)[0]
 
-            def scored(known, tested, columns=columns, table=table, without=(ingredient,)):
+            def scored(known, tested, columns=columns, table=table, ingredient=ingredient):
                 training = table.join(known, "object_id").sort("object_id")
                 X, y = feature_matrix(training, columns), training["label"].to_numpy()
-                scorer, test = DefaultScorer.fit(X, y, 0, without=without), rows_of(table, tested)
+                scorer, test = fitted_without(ingredient, X, y), rows_of(table, tested)
                 score = scorer.score_matrix(feature_matrix(test, columns), np.full(len(test), -1))
                 return test.select("object_id", score=score).sort("score", descending=True)
 

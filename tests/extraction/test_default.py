@@ -39,6 +39,20 @@ def test_an_outburst_gives_its_rise_fading_and_colours():
     assert row["fade_70d"] is None and row["fold_period"] is None
 
 
+def test_the_moments_of_a_gaussian_outburst_and_its_second_peak():
+    time = np.arange(0.0, 61, 1.5)
+    flux = np.exp(-(((time - 30) / 10) ** 2) / 2)
+    row = measured(time, r=17 - 2.5 * np.log10(flux))
+    expected = {"outburst_duration": 10 * np.sqrt(2 * np.pi), "outburst_spread": 10}
+    assert {name: row[name] for name in expected} == pytest.approx(expected, rel=0.03)
+    for name in ("outburst_skew", "early_dip", "rebrightening"):
+        assert row[name] == pytest.approx(0, abs=0.03)
+    wavy = 17 + time / 100 + 0.5 * np.sin(np.pi * time / 40) ** 2
+    row = measured(time, r=wavy)
+    assert row["rebrightening"] == pytest.approx(wavy[:20].max() - wavy[20:].min(), abs=0.03)
+    assert row["outburst_lag"] > 20
+
+
 def test_strays_and_one_bad_point_leave_the_outburst_as_it_is():
     time = np.append(np.arange(0.0, 56, 2), [700, 900])
     mag = np.minimum(outburst(time), 20.1)
@@ -63,6 +77,22 @@ def test_a_pulsator_gives_its_folded_shape_and_no_outburst():
     assert row["fold_harmonic_2"] / row["fold_harmonic_1"] == pytest.approx(0.375, abs=0.02)
     assert row["fold_rise"] < 0.4 and row["fold_explained"] > 0.98
     assert row["outburst_peak"] is None
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_pulsator_seen_in_two_bands_on_each_night_has_no_outburst(seed):
+    time = np.sort(np.random.default_rng(seed).uniform(0, 200, 28))
+    wave = 0.5 * np.sin(2 * np.pi * time / 0.57)
+    assert measured(time, g=15.3 + wave, r=15 + wave)["outburst_peak"] is None
+
+
+def test_negative_subtractions_are_no_part_of_an_outburst():
+    time = np.arange(0.0, 56, 2)
+    rising = curves_of(time, r=outburst(time)).points.with_columns(sign=1)
+    dipping = rising.with_columns(pl.col("mjd") + 60, pl.col("mag") - 1, sign=-1)
+    points = pl.concat([rising, dipping, dipping.with_columns(object_id=pl.lit("b"))])
+    both, dip = oddlight.features(points).table["outburst_peak"]
+    assert both == pytest.approx(17, abs=0.03) and dip is None
 
 
 def test_changes_by_lag_match_a_plain_sum_over_all_pairs():

@@ -10,6 +10,7 @@ from polars.testing import assert_frame_equal
 
 from oddlight import OddlightError
 from oddlight.model import branches_of, fit_model, fitting, load_model, training_sample
+from oddlight.model.default.scorer import WEIGHTS
 
 KINDS = [("default", True), ("default", False), ("iforest", True), ("ocsvm", False)]
 
@@ -98,6 +99,22 @@ def test_a_diffuse_small_class_does_not_take_all_the_flags(blobs):
     scores = fit_model(table, labels=labels).score(mixture(1, "new")[0])
     rates = scores.group_by("class").agg((pl.col("p_value") < 0.05).mean())
     assert rates["p_value"].max() < 0.1
+
+
+def test_twenty_like_rarities_do_not_hide_each_other():
+    rng = np.random.default_rng(0)
+    X = np.vstack([rng.normal(size=(1500, 6)), rng.normal(3.5, 0.2, (20, 6))])
+    table = pl.DataFrame(X).with_columns(object_id=pl.int_range(len(X)).cast(pl.String))
+    assert (fit_model(table).score(table)["p_value"][1500:] < 0.15).all()
+
+
+def test_retuned_weights_leave_a_saved_model_as_it_is(blobs, tmp_path, monkeypatch):
+    table, _ = blobs(100)
+    model = fit_model(table)
+    model.save(tmp_path / "model")
+    monkeypatch.setitem(WEIGHTS, "distance", 9)
+    assert load_model(tmp_path / "model").score(table).equals(model.score(table))
+    assert not fit_model(table).score(table).equals(model.score(table))
 
 
 def test_a_class_of_one_is_handled_and_a_tiny_branch_is_named(blobs, caplog):

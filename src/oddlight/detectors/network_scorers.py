@@ -1,6 +1,6 @@
 """Trained networks as plain arrays, and the two ways of scoring with them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -121,8 +121,8 @@ class CentreScorer(Scorer):
 
     encoder: Network
     centres: np.ndarray  # one in each column
-    low: np.ndarray = field(default_factory=lambda: np.empty(0, np.float32))
-    high: np.ndarray = field(default_factory=lambda: np.empty(0, np.float32))
+    low: np.ndarray
+    high: np.ndarray
 
     @property
     def n_features(self) -> int:

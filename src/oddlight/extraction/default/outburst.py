@@ -43,6 +43,13 @@ FEATURES = (
     Feature("outburst_asymmetry", "", "ratio of rise time to fading time", "outburst shape"),
     Feature("outburst_bumps", "mag", "sum of rebrightenings and dips", "bumps"),
     Feature("outburst_scatter", "mag", "scatter about the smooth outburst", "bumps"),
+    Feature("outburst_duration", "days", "equivalent width of the outburst", "outburst width"),
+    Feature("outburst_spread", "days", "spread of the light in time", "outburst width"),
+    Feature("outburst_lag", "days", "time from peak to the light's mean time", "outburst shape"),
+    Feature("outburst_skew", "", "skewness of the light in time", "outburst shape"),
+    Feature("outburst_turning", "mag/day", "sum of the changes of slope", "bumps"),
+    Feature("early_dip", "mag", "deepest dip before peak", "bumps"),
+    Feature("rebrightening", "mag", "largest rebrightening after peak", "bumps"),
     Feature("rise_time", "days", "time from first detection to peak", "rise"),
     Feature("rise_seen", "mag", "brightening from first detection to peak", "rise"),
     Feature("rise_rate", "mag/day", "mean rate of brightening", "rise"),
@@ -73,6 +80,7 @@ FEATURES = (
         for name, unit, description, group in (
             *((f"colour_{_tag(d)}", "mag", f"colour {_when(d)}", "colour") for d in COLOUR_DAYS),
             ("colour_mean", "mag", "mean colour of the outburst", "colour"),
+            ("colour_of_light", "mag", "flux-weighted colour of the outburst", "colour"),
             ("colour_bluest", "mag", "bluest colour of the outburst", "colour"),
             ("colour_reddest", "mag", "reddest colour of the outburst", "colour"),
             ("colour_last", "mag", "last colour of the outburst", "colour"),
@@ -180,6 +188,32 @@ def _shape(fit: Episodes, curve: _Curve, peak_day: np.ndarray) -> dict[str, np.n
     return v
 
 
+def _light(fit: Episodes, curve: _Curve, peak_day: np.ndarray) -> dict[str, np.ndarray]:
+    """Moments of the flux, which use every day and so scatter less than any one phase does."""
+    flux = 10 ** (-0.4 * (fit.mag - fit.mag.min(axis=1, keepdims=True)))
+    middle = _mean(curve.days, flux)
+    offset = curve.days - middle[:, None]
+    spread = np.sqrt(_mean(offset**2, flux))
+    return {
+        "outburst_duration": flux.sum(axis=1) * fit.length / (GRID - 1),
+        "outburst_spread": spread,
+        "outburst_lag": middle - peak_day,
+        "outburst_skew": _mean(offset**2 * offset, flux) / spread**3,
+        "colour_of_light": _mean(fit.colour, flux),
+    }
+
+
+def _bumps(fit: Episodes, curve: _Curve, peak_day: np.ndarray) -> dict[str, np.ndarray]:
+    fading = curve.days > peak_day[:, None]
+    faintest_yet = np.maximum.accumulate(np.where(fading, fit.mag, -np.inf), axis=1)
+    dip = fit.mag - np.minimum.accumulate(fit.mag, axis=1)
+    return {
+        "outburst_turning": abs(np.diff(fit.mag, 2, axis=1)).sum(axis=1) * (GRID - 1) / fit.length,
+        "early_dip": np.where(fading, 0, dip).max(axis=1),
+        "rebrightening": (faintest_yet - fit.mag).max(axis=1, initial=0),
+    }
+
+
 def _colours(fit: Episodes, curve: _Curve, peak_day: np.ndarray) -> dict[str, np.ndarray]:
     colour, days = _Curve(fit.colour, fit.length), curve.days
     at = {day: colour.at(peak_day + day) for day in COLOUR_DAYS}
@@ -216,7 +250,9 @@ def _compute(batch: Batch) -> np.ndarray:
     fit = Episodes(*(values[applies] for values in every))
     curve = _Curve(fit.mag, fit.length)
     peak_day = curve.peak_day()
-    values = _shape(fit, curve, peak_day) | _colours(fit, curve, peak_day)
+    values: dict[str, np.ndarray] = {}
+    for measure in (_shape, _light, _bumps, _colours):
+        values |= measure(fit, curve, peak_day)
     out = np.full((len(batch), len(FEATURES)), np.nan)
     out[applies] = np.column_stack([values[feature.name] for feature in FEATURES])
     return out

@@ -16,6 +16,7 @@ from oddlight.extraction.numerics import (
     argsort,
     cholesky,
     dot,
+    extremes,
     fast_exp,
     helper,
     median,
@@ -35,6 +36,7 @@ _MIN_BINS, _MAX_BINS = 4, 60
 _WARP = 15.0
 _ERROR_FLOOR, _JITTER = 0.02, 0.1
 _OUTLIER_SIGMAS = 2.5
+_JUMPY, _STEPS_TO_TELL = 0.6, 20  # unrelated values give 1, and a supernova about 0.15
 
 
 class Episodes(NamedTuple):
@@ -57,9 +59,11 @@ def fit_episodes(points: Photometry) -> Episodes:
     count = (len(points.offsets) - 1) // points.n_bands
     mag, colour = np.full((2, count, GRID), np.nan)
     facts = np.full((count, 5), np.nan)
-    _fit_all(
-        points.offsets, points.time, points.mag, points.err, points.n_bands, mag, colour, facts
-    )
+    # A negative subtraction is missing light, though its magnitude looks like a brightening.
+    added = ~points.negative
+    offsets = np.append(0, np.cumsum(added))[points.offsets]
+    time, measured, err = points.time[added], points.mag[added], points.err[added]
+    _fit_all(offsets, time, measured, err, points.n_bands, mag, colour, facts)
     colour[np.isnan(facts[:, 2])] = np.nan
     return Episodes(mag, colour, *facts.T)
 
@@ -84,13 +88,15 @@ def _fit_all(
         edges = offsets[index * n_bands : (index + 1) * n_bands + 1]
         width = NIGHT
         t, m, e, x = _bins(edges, time, mag, err, -math.inf, math.inf, width)
+        if len(t) < _MIN_BINS:
+            continue
         begin, end = _main_episode(t, m)
         while end > begin:
             t, m, e, x = _bins(edges, time, mag, err, begin - NIGHT, end + NIGHT, width)
             if len(t) <= max(_MAX_BINS, 3 * n_bands):
                 break
             width *= 1.5
-        if end > begin and len(t) >= _MIN_BINS and t[-1] > t[0]:
+        if end > begin and len(t) >= _MIN_BINS and t[-1] > t[0] and not _is_jumpy(m, x):
             facts[index, 0], facts[index, 1] = t[0], t[-1] - t[0]
             first, last = 0, len(t) - 1
             while first < len(t) and x[first] == x[0]:
@@ -133,6 +139,28 @@ def _bins(
         take(table[2], order),
         take(table[3], order),
     )
+
+
+@helper()
+def _is_jumpy(mag: np.ndarray, position: np.ndarray) -> bool:
+    """Whether successive bins are as good as unrelated, as a short-period star's are.
+
+    The process would thread their noise, and give it a rise and a fall.
+    """
+    steps = spread = 0.0
+    pairs = 0
+    band, last_band = extremes(position)
+    while band <= last_band:
+        count, total, squares, previous = 0, 0.0, 0.0, 0.0
+        for i in range(len(mag)):
+            if position[i] == band:
+                steps += (mag[i] - previous) ** 2 if count else 0.0
+                count, previous = count + 1, mag[i]
+                total, squares = total + mag[i], squares + mag[i] ** 2
+        if count:
+            spread, pairs = spread + squares - total**2 / count, pairs + count - 1
+        band += 1
+    return pairs >= _STEPS_TO_TELL and steps > 2 * _JUMPY * spread
 
 
 @helper()

@@ -13,6 +13,9 @@ _TREES, _VIEW_TREES = 304, 152
 _PER_CLASS = (50, 600)
 _MIN_COVERAGE = 0.1
 _IN_FIELD, _IN_CLASS = 10, 5  # neighbours
+_WIDE, _WIDE_SHARE = 40, 0.03  # so many that a few dozen like rarities cannot hide each other
+_SPLITS = ("disagreement", "rival halves")
+_FAMILIES = 8
 _SHARED_SPACES = {"main axes": 10, "discriminant": 20, "leading features": 10}  # and neighbours
 
 
@@ -37,8 +40,9 @@ class FieldEvidence:
 
     @cached_property
     def _crowds(self) -> list[Crowd]:
-        spaces = Space.weighted(self.weights), self.main_axes
-        return [Crowd(space, self.reference, _IN_FIELD) for space in spaces]
+        wide = np.clip(round(_WIDE_SHARE * len(self.reference)), _IN_FIELD, _WIDE)
+        spaces = ((Space.weighted(self.weights), _IN_FIELD), (self.main_axes, wide))
+        return [Crowd(space, self.reference, count) for space, count in spaces]
 
     def measure(
         self, scaled: np.ndarray, training_row: np.ndarray
@@ -47,7 +51,7 @@ class FieldEvidence:
         distance, rows = self._crowds[0].nearest(scaled, training_row)
         on_axes = self._crowds[1].distance(scaled, training_row)
         local = self.spacing[rows].mean(axis=1) + 0.05 * np.median(self.spacing) + 1e-9
-        evidence = {"distance": distance, "isolation": distance / local, "main axes": on_axes}
+        evidence = {"distance": distance, "isolation": distance / local, "remoteness": on_axes}
         return evidence, np.zeros(len(scaled), int)
 
     def state(self) -> dict[str, Any]:
@@ -65,8 +69,8 @@ class ClassEvidence:
 
     reference: np.ndarray
     label: np.ndarray
-    view: np.ndarray  # which of two families of correlated features each feature is in
-    forests: list[Any]  # on all features, then on each view
+    views: np.ndarray  # for each of _SPLITS, the side that each feature is on: 0, 1, or -1 for none
+    forests: list[Any]  # on all features, then on each side of each split
     spaces: list[Space]  # main axes, discriminant, leading features, then one for each class
     class_spacing: np.ndarray
 
@@ -74,12 +78,14 @@ class ClassEvidence:
     def fit(cls, scaled: np.ndarray, coverage: np.ndarray, label: np.ndarray, seed: int) -> Self:
         # A feature that few objects have is mostly filled in, and would only echo the others.
         scaled = scaled * (coverage >= min(_MIN_COVERAGE, coverage.max()))
-        view = _two_views(scaled)
         forests = [detectors.BalancedForest(_TREES, seed, per_class=_PER_CLASS).fit(scaled, label)]
-        for index in range(view.max() + 1):
-            forest = detectors.BalancedForest(_VIEW_TREES, seed + 1 + index, per_class=_PER_CLASS)
-            forests.append(forest.fit(scaled[:, view == index], label))
         importance, sizes = forests[0].feature_importances_, np.bincount(label)
+        views = _split_features(scaled, importance)
+        for _, side in _sides(views):
+            forest = detectors.BalancedForest(
+                _VIEW_TREES, seed + len(forests), per_class=_PER_CLASS
+            )
+            forests.append(forest.fit(scaled[:, side], label))
         spaces = [
             Space.main_axes(scaled, importance, 1 / np.maximum(sizes, 20)[label]),
             Space.discriminant(scaled, label),
@@ -94,7 +100,7 @@ class ClassEvidence:
             spacing.append(np.median(crowd.distance(members, np.arange(len(members)))))
         typical = np.array(spacing)
         typical[(sizes < 5) | (typical == 0)] = typical.max() or 1.0
-        return cls(scaled, label, view, forests, spaces, typical)
+        return cls(scaled, label, views, forests, spaces, typical)
 
     @property
     def weights(self) -> np.ndarray:
@@ -120,9 +126,9 @@ class ClassEvidence:
         share = np.bincount(self.label) / len(self.label)
         probability = self.probabilities(scaled, training_row)
         predicted = probability.argmax(axis=1)
-        agreed = np.ones_like(probability)
-        for index, forest in enumerate(self.forests[1:]):
-            agreed *= forest.predict_proba(scaled[:, self.view == index], training_row) + 0.03
+        agreed = {name: np.ones_like(probability) for name in _SPLITS}
+        for (name, side), forest in zip(_sides(self.views), self.forests[1:], strict=True):
+            agreed[name] *= forest.predict_proba(scaled[:, side], training_row) + 0.03
 
         within_class = np.empty(len(scaled))
         for index in np.unique(predicted):
@@ -133,7 +139,7 @@ class ClassEvidence:
         # Sure membership of a common class counts for more than of a rare one.
         evidence = {
             "doubt": -(probability**2 * share**0.5).sum(axis=1),
-            "disagreement": -(agreed * share**0.3).sum(axis=1),
+            **{name: -(both * share**0.3).sum(axis=1) for name, both in agreed.items()},
             **{name: crowd.distance(scaled, training_row) for name, crowd in self._crowds.items()},
             "within class": within_class,
         }
@@ -151,14 +157,31 @@ class ClassEvidence:
         return replace(cls(**state), forests=forests, spaces=[Space(**s) for s in state["spaces"]])
 
 
-def _two_views(scaled: np.ndarray) -> np.ndarray:
-    """Split the features that vary in two by their correlations; the rest get -1."""
+def _split_features(scaled: np.ndarray, importance: np.ndarray) -> np.ndarray:
+    """Two ways to halve the features that vary, each keeping correlated ones together.
+
+    The first is where they correlate least. The second deals out smaller families, so that both
+    sides know as much about the classes.
+    """
     from scipy.cluster.hierarchy import fcluster, linkage
 
     usable = np.ptp(scaled, axis=0) > 0
-    view = np.where(usable, 0, -1)
+    views = np.tile(np.where(usable, 0, -1), (len(_SPLITS), 1))
     if usable.sum() > 1:
         unlike = 1 - correlations(scaled[:, usable])
         tree = linkage(unlike[np.triu_indices(len(unlike), 1)], "ward")
-        view[usable] = fcluster(tree, 2, "maxclust") - 1
-    return view
+        views[0, usable] = fcluster(tree, 2, "maxclust") - 1
+        family = fcluster(tree, _FAMILIES, "maxclust") - 1
+        worth = np.bincount(family, importance[usable])
+        side, held = np.zeros(len(worth), int), np.zeros(2)
+        for index in np.argsort(-worth, kind="stable"):
+            side[index] = held.argmin()
+            held[side[index]] += worth[index]
+        views[1, usable] = side[family]
+    return views
+
+
+def _sides(views: np.ndarray) -> list[tuple[str, np.ndarray]]:
+    """Each split's name, with the features of each side that has any."""
+    named = zip(_SPLITS, views, strict=True)
+    return [(name, view == side) for name, view in named for side in np.unique(view[view >= 0])]

@@ -1,6 +1,5 @@
 """Adding up the evidence into one score."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -15,7 +14,11 @@ _MIN_CLASS_SIZE = 15
 _BEYOND_WEIGHT = 3.0
 _BEYOND_MARGIN = 0.5
 _RECOVERY = 0.15
-_WEIGHTS = {"main axes": 2, "discriminant": 2, "doubt": 1.5, "isolation": 1.5}  # the rest weigh 1
+WEIGHTS = {
+    "doubt": 1.5, "disagreement": 2, "rival halves": 2, "main axes": 2, "discriminant": 2,
+    "leading features": 2, "within class": 1,
+    "distance": 1, "isolation": 1, "remoteness": 3,  # without labels
+}  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -23,16 +26,15 @@ class DefaultScorer:
     scaler: Scaler
     evidence: ClassEvidence | FieldEvidence
     calibrations: dict[str, Calibration]
+    weights: dict[str, float]  # stored, so that retuning them leaves saved models as they are
     extremes: np.ndarray  # of each scaled feature: lowest, next lowest, next highest, highest
     extreme_rows: np.ndarray  # the training rows of the lowest and the highest
     class_limits: np.ndarray  # per class: scores, and how far each is lowered
 
     @classmethod
-    def fit(
-        cls, X: np.ndarray, labels: np.ndarray | None, seed: int, *, without: Collection[str] = ()
-    ) -> Self:
-        """Learn from unscaled rows. `without` leaves ingredients out, to measure what they add."""
-        scaler = Scaler.fit(X, "quantile" if "asinh scaling" in without else "normal")
+    def fit(cls, X: np.ndarray, labels: np.ndarray | None, seed: int) -> Self:
+        """Learn from unscaled rows."""
+        scaler = Scaler.fit(X, "normal")
         gapped = scaler.transform(X, fill=False)
         scaled = scaler.fill(gapped)
         coverage, everyone = np.isfinite(X).mean(axis=0), np.arange(len(X))
@@ -43,11 +45,14 @@ class DefaultScorer:
             label = np.unique(labels, return_inverse=True)[1]
             evidence = ClassEvidence.fit(scaled, coverage, label, seed)
         measured, predicted = evidence.measure(scaled, everyone)
-        calibrations = {k: Calibration.fit(v) for k, v in measured.items() if k not in without}
+        calibrations = {name: Calibration.fit(values) for name, values in measured.items()}
+        weights = {name: WEIGHTS[name] for name in measured}
         extremes = np.sort(scaled, axis=0)[[0, 1 % len(X), -2 % len(X), -1]]
         holders = np.array([scaled.argmin(axis=0), scaled.argmax(axis=0)])
-        unlimited = cls(scaler, evidence, calibrations, extremes, holders, np.empty((0, 2, 3)))
-        if isinstance(evidence, FieldEvidence) or "class limits" in without:
+        unlimited = cls(
+            scaler, evidence, calibrations, weights, extremes, holders, np.empty((0, 2, 3))
+        )
+        if isinstance(evidence, FieldEvidence):
             return unlimited
         total = unlimited._total(measured, gapped, everyone)
         limits = _class_limits(total, predicted, len(evidence.class_spacing))
@@ -71,7 +76,7 @@ class DefaultScorer:
         self, measured: dict[str, np.ndarray], gapped: np.ndarray, training_row: np.ndarray
     ) -> np.ndarray:
         surprise = sum(
-            _WEIGHTS.get(name, 1) * calibrate(measured[name])
+            self.weights[name] * calibrate(measured[name])
             for name, calibrate in self.calibrations.items()
         )
         # A feature that tells no known classes apart has no weight above, yet may be what is new.
@@ -95,6 +100,7 @@ class DefaultScorer:
             Scaler(**state["scaler"]),
             (ClassEvidence.restore if labelled else FieldEvidence.restore)(state["evidence"]),
             {name: Calibration(**each) for name, each in state["calibrations"].items()},
+            state["weights"],
             state["extremes"],
             state["extreme_rows"],
             state["class_limits"],
