@@ -131,10 +131,12 @@ def train(
     lowest, first_variance = validate(network)
     losses, rate, stale, retries = [lowest], schedule.learning_rate, 0, 0
     ending: Ending = "step limit"
+    shape = schedule.steps_per_check, schedule.batch_size
+    batches = batch_of(objects.draw(shape, random))
     while (len(losses) - 1) * schedule.steps_per_check < schedule.max_steps:
-        batches = batch_of(objects.draw((schedule.steps_per_check, schedule.batch_size), random))
         settings = (objects.real, np.float32(rate), np.float32(schedule.weight_decay))
         network, moments = _steps(design, network, moments, batches, *settings)
+        batches = batch_of(objects.draw(shape, random))  # while JAX works on the last
         loss, variance = validate(network)
         if not (np.isfinite(loss) and loss <= DIVERGED_GROWTH * losses[0]):
             if retries == RETRIES:
