@@ -53,6 +53,19 @@ def test_the_moments_of_a_gaussian_outburst_and_its_second_peak():
     assert row["outburst_lag"] > 20
 
 
+def test_of_two_like_peaks_one_is_the_peak_and_not_the_dip_between():
+    time = np.arange(0.0, 81, 2)
+    row = measured(time, r=17 + np.cos(np.pi * time / 40) ** 2)
+    assert row["outburst_peak"] == pytest.approx(17, abs=0.05)
+    assert row["rise_10d"] == pytest.approx(0.5, abs=0.1)
+
+
+def test_tiny_formal_errors_do_not_make_a_small_change_significant():
+    points = curves_of(np.arange(0.0, 20, 0.1), r=np.full(200, 12.0)).points
+    table = oddlight.features(points.with_columns(mag_err=1e-4)).table
+    assert table["within_night_most"].item() < 4 and table["significance"].item() < 1
+
+
 def test_strays_and_one_bad_point_leave_the_outburst_as_it_is():
     time = np.append(np.arange(0.0, 56, 2), [700, 900])
     mag = np.minimum(outburst(time), 20.1)

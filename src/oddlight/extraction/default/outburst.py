@@ -26,6 +26,7 @@ FADE_DEPTHS = (0.25, 0.5, 1, 1.5)
 COLOUR_DAYS = (-10, 0, 10, 20, 30, 50)
 COLOUR_STRETCHES = ((-10, 0), (0, 10), (10, 20), (20, 30), (0, 20))
 _PEAK_SOFTNESS = 0.05  # mag; on a plateau the very brightest day is decided by noise
+_HILL_DEPTH = 0.2  # mag; a deeper dip parts two peaks
 _STEPS = np.arange(GRID)
 
 
@@ -119,8 +120,11 @@ class _Curve:
         return _only((day > -margin) & (day < self.length + margin), self.at(day))
 
     def peak_day(self) -> np.ndarray:
-        weight = np.exp((self.values.min(axis=1, keepdims=True) - self.values) / _PEAK_SOFTNESS)
-        return _mean(self.days, weight)
+        depth = self.values - self.values.min(axis=1, keepdims=True)
+        # Of two like peaks only the brighter counts, or their mean would lie in the dip between.
+        hill = np.cumsum(depth > _HILL_DEPTH, axis=1)
+        on_top = hill == np.take_along_axis(hill, depth.argmin(axis=1)[:, None], axis=1)
+        return _mean(self.days, on_top * np.exp(-depth / _PEAK_SOFTNESS))
 
     def days_until(self, level: np.ndarray, origin: np.ndarray, direction: int) -> np.ndarray:
         """From `origin`, forwards or backwards, to where the curve is first as faint as `level`."""

@@ -19,6 +19,7 @@ _LAGS = {
     "decade": "over 1,200 days",
 }
 _SOFTENING = 0.02  # mag; keeps a ratio of two tiny amplitudes from being large
+_LEAST_ERROR = 0.015  # mag; a bright source's formal errors leave out the calibration
 
 _DISTRIBUTION = (
     Feature("range_90", "mag", "range of the middle 90% of nights", "amplitude"),
@@ -194,12 +195,12 @@ def _points(time: np.ndarray, mag: np.ndarray, err: np.ndarray, out: np.ndarray)
     pairs = peak = 0
     departure = 0.0
     for i in range(n):
-        sigmas[i] = abs(mag[i]) / err[i]
+        sigmas[i] = abs(mag[i]) / max(err[i], _LEAST_ERROR)
         departure += abs(mag[i]) / n
         peak = i if mag[i] < mag[peak] else peak
         if i and time[i] - time[i - 1] < NIGHT:
             steps[pairs] = abs(mag[i] - mag[i - 1])
-            step_sigmas[pairs] = steps[pairs] / math.hypot(err[i], err[i - 1])
+            step_sigmas[pairs] = steps[pairs] / max(math.hypot(err[i], err[i - 1]), _LEAST_ERROR)
             pairs += 1
     out[0], out[1] = median(sigmas), -mag[peak]
     if pairs >= 3:
