@@ -1,6 +1,7 @@
 import base64
 import csv
 import io
+import os
 import shutil
 import socket
 
@@ -111,6 +112,23 @@ def test_a_token_is_needed_everywhere_once_set(run):
     assert client.post("/api/verdicts", json=VERDICT).status_code == 401
     assert client.get("/?token=sesame").status_code == 200
     assert client.get("/api/list", headers={"Authorization": "Bearer sesame"}).status_code == 200
+
+
+def test_another_user_of_the_machine_needs_the_token(run, tmp_path, monkeypatch):
+    me = os.geteuid()
+    rows = [
+        f"{n}: 0100007F:{port:04X} 0100007F:0050 01 0:0 0:0 0 {owner} 0 1"
+        for n, (port, owner) in enumerate([(50001, me), (50002, me + 1)])
+    ]
+    (tmp_path / "tcp").write_text("\n".join(["sl local_address rem_address", *rows]))
+    monkeypatch.setattr("oddlight.server.guard._SOCKET_TABLES", [tmp_path / "tcp"])
+
+    def status(port, token=None):
+        app = create_app(run, token=token)
+        client = TestClient(app, "http://localhost", client=("127.0.0.1", port))
+        return client.get("/api/list", params={"token": token}).status_code
+
+    assert (status(50001), status(50002), status(50002, "sesame")) == (200, 403, 200)
 
 
 @pytest.mark.parametrize(("host", "has_token"), [("127.0.0.1", False), ("0.0.0.0", True)])

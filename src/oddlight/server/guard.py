@@ -1,13 +1,16 @@
-"""Who may talk to the server: this machine's own pages, or whoever has the token."""
+"""Who may talk to the server: this user's own pages, or whoever has the token."""
 
 import ipaddress
+import os
 import secrets
+from pathlib import Path
 
 from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 MAX_BODY_BYTES = 1_000_000
+_SOCKET_TABLES = (Path("/proc/net/tcp"), Path("/proc/net/tcp6"))
 _HEADERS = [
     (b"cache-control", b"no-store"),
     (b"content-security-policy", b"frame-ancestors 'none'"),
@@ -51,6 +54,8 @@ class Guard:
         elif not is_loopback(_name_in(host)):
             # A site can point its own name at this machine; its pages then arrive under that name.
             return 403, "Without a token, this server answers only to localhost."
+        elif _is_another_users(request.scope):
+            return 403, "Another user runs this review. To share it, they can give it a --token."
         origin = headers.get("origin")
         site = headers.get("sec-fetch-site") or (
             "none" if origin is None or origin.partition("://")[2] == host else "cross-site"
@@ -67,6 +72,15 @@ class Guard:
             if not length.isdigit() or int(length) > MAX_BODY_BYTES:
                 return 413, f"State a Content-Length of at most {MAX_BODY_BYTES:,} bytes."
         return None
+
+
+def _is_another_users(scope: Scope) -> bool:
+    """Every user of a machine can reach loopback, but Linux lists who owns each socket."""
+    ports = [f":{(scope.get(end) or ('', 0))[1] or 0:04X}" for end in ("client", "server")]
+    tables = filter(Path.exists, _SOCKET_TABLES)
+    sockets = (line.split() for table in tables for line in table.read_text().splitlines()[1:])
+    owners = (int(row[7]) for row in sockets if [row[1][-5:], row[2][-5:]] == ports)
+    return any(owner not in (0, os.geteuid()) for owner in owners)
 
 
 def _name_in(host: str) -> str:

@@ -40,7 +40,10 @@ def serve(
         name = f"[{name}]" if ":" in name else name
         query = f"?{urlencode({'token': token})}" if token else ""
         on_ready(f"http://{name}:{listener.getsockname()[1]}/{query}")
-        config = uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=3)
+        # Proxy headers would let a client hide its port from the guard.
+        config = uvicorn.Config(
+            app, log_level="warning", ws="none", proxy_headers=False, timeout_graceful_shutdown=3
+        )
         uvicorn.Server(config).run([listener])
 
 
