@@ -15,8 +15,8 @@ _BEYOND_WEIGHT = 3.0
 _BEYOND_MARGIN = 0.5
 _RECOVERY = 0.15
 WEIGHTS = {
-    "doubt": 1.5, "disagreement": 2, "rival halves": 2, "main axes": 2, "discriminant": 2,
-    "leading features": 2, "within class": 1,
+    "doubt": 1.5, "disagreement": 1.5, "rival halves": 1.5, "main axes": 2, "discriminant": 2,
+    "leading features": 3, "within class": 1,
     "distance": 1, "isolation": 1, "remoteness": 3,  # without labels
 }  # fmt: skip
 
