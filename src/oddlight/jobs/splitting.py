@@ -201,6 +201,7 @@ def _ranges(pieces: Sequence[Facts], workers: int) -> list[IdRange]:
     if workers > 1:
         worthwhile = math.ceil(below[-1] * _SMALLEST_SHARE / PARTITION_ROWS)
         count = max(count, min(_PARTITIONS_PER_WORKER * workers, worthwhile))
+        count += -count % workers if count > workers else 0  # or some would idle in the last round
     cuts = ids.gather(np.searchsorted(below, np.arange(1, count) * below[-1] / count))
     edges = [None, *cuts.filter(cuts > ids[0]).unique(maintain_order=True), None]
     names = pl.Series([piece["name"] for piece in pieces])
