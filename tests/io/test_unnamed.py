@@ -43,6 +43,7 @@ def test_several_objects_are_never_merged_into_one(table, copies, tmp_path):
         curves("blend", [0, 1], [15, 15.1]).sort("mjd"),
         curves("night", [20200101, 20200102], [15, 16]),
         curves("telescope", ["P48", "LT"], [15, 15.6]),
+        curves("wavelength", [4770, 6231], [15, 16]).with_columns(band=pl.col("wavelength")),
         curves("airmass", [1.123456, 1.534567], [15, 15]),
     ],
 )

@@ -36,11 +36,13 @@ def check_single_objects(rows: pl.DataFrame, table: Table) -> None:
 
 def _tells_objects_apart(column: pl.Series, points: pl.DataFrame) -> bool:
     """Whether its values repeat, and look like names, start time anew, or have unlike curves."""
-    if _OF_OBSERVATIONS.search(canonical(column.name)) or column.dtype.is_nested():
+    is_opaque = column.dtype.is_nested() or column.dtype == pl.Binary
+    if is_opaque or _OF_OBSERVATIONS.search(canonical(column.name)):
         return False
     value = pl.col("value")
     points = points.with_columns(value=column.cast(pl.String)).drop_nulls()
-    repeats = value.n_unique().is_between(2, pl.len() / 3)
+    beyond_band = pl.struct("band", "value").n_unique() > pl.col("band").n_unique()
+    repeats = beyond_band & (value.n_unique() <= pl.len() / 3)
     is_measurement = value.str.contains(r"^[-+]?\d*\.\d*[1-9]").any()
     points = points.filter((repeats & ~is_measurement).over("file"))
     switched = (value != value.shift()).over("file", "band")
