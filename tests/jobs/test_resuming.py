@@ -8,7 +8,8 @@ import polars as pl
 import pytest
 
 import oddlight
-from oddlight.jobs import features, scoring
+from oddlight import io
+from oddlight.jobs import features, scoring, splitting, workers
 from oddlight.runs import RunWriter
 
 
@@ -47,6 +48,24 @@ def test_finished_parts_are_not_redone(job, measured, whole_run, assert_same_run
     assert_same_run(run, whole_run)
     finished = [run.store.scan("objects", part).collect() for part in run.store.parts()[:2]]
     assert set(measured) == set(run.scores["object_id"]) - set(pl.concat(finished)["object_id"])
+
+
+def test_reading_is_shared_out_and_resumes_with_fewer_workers(
+    job, whole_run, assert_same_run, monkeypatch
+):
+    monkeypatch.setattr(splitting, "READ_BYTES", 1 << 24)  # one worker would take all at once
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(workers.Workers, "slots", 5)
+        interrupt(job, io, "raw_batches", after=2)
+    read, names = io.raw_batches, []
+
+    def noting(sources, **options):
+        names.extend(source.path.name for source in sources)
+        return read(sources, **options)
+
+    monkeypatch.setattr(io, "raw_batches", noting)
+    assert_same_run(job(), whole_run)
+    assert names == ["night2.parquet", "night3.parquet", "night4.parquet"]
 
 
 KILLED_HALFWAY = """

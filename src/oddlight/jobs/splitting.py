@@ -144,15 +144,18 @@ def split(
 ) -> Split:
     """Spill the sources and choose the ranges, or take up the split of an interrupted job."""
     if not workspace.is_finished("split"):
+        if not workspace.is_finished("readers"):  # a resumed job must group the files as before
+            workspace.finish("readers", {"count": workers.slots})
+        readers = workspace.facts("readers")["count"]
         by_pixel = is_object_catalogue(sources)
-        groups = [[source] for source in sources] if by_pixel else _grouped(sources)
+        groups = [[source] for source in sources] if by_pixel else _grouped(sources, readers)
         spiller = _Spiller(workspace, columns, of_features, PARTITION_ROWS)
         spills = _spill_all(spiller, groups, workers)
         pieces = [piece for spill in spills for piece in spill["pieces"]]
         if by_pixel and not any(spill["placed"] for spill in spills):
             ranges = list(chain.from_iterable(_ranges(spill["pieces"], 1) for spill in spills))
         else:
-            ranges = _ranges(pieces, 1 if workers.client is None else workers.slots)
+            ranges = _ranges(pieces, workers.slots)
         unread = {name: cause for spill in spills for name, cause in spill["unread"].items()}
         names = dict.fromkeys(name for piece in pieces for name in piece["columns"])
         workspace.finish("split", {"ranges": ranges, "unread": unread, "columns": list(names)})
@@ -180,16 +183,23 @@ def _spill_all(spiller: _Spiller, groups: list[list[io.Source]], workers: Worker
     return [workspace.facts(step) for step in renames]
 
 
-def _grouped(sources: list[io.Source]) -> list[list[io.Source]]:
-    """Neighbouring sources, a task's worth at a time. SNANA's PHOT file stays with its HEAD."""
-    groups: list[list[io.Source]] = [[]]
-    size = 0
-    for source in sorted(sources, key=lambda source: source.name):
-        if size >= READ_BYTES and "_PHOT.FITS" not in source.name.upper():
+def _grouped(sources: list[io.Source], readers: int) -> list[list[io.Source]]:
+    """Neighbouring sources in tasks of like size, some for every reader.
+
+    SNANA's PHOT file stays with its HEAD.
+    """
+    sources = sorted(sources, key=lambda source: source.name)
+    sizes = np.array([max(source.size, READ_BYTES // _FILES_PER_TASK) for source in sources])
+    tasks = math.ceil(sizes.sum() / READ_BYTES)
+    tasks += -tasks % readers
+    shares = ((sizes.cumsum() - sizes / 2) * tasks / sizes.sum()).astype(int)
+    groups: list[list[io.Source]] = []
+    current = -1
+    for source, share in zip(sources, shares, strict=True):
+        if not groups or (share > current and "_PHOT.FITS" not in source.name.upper()):
             groups.append([])
-            size = 0
+            current = share
         groups[-1].append(source)
-        size += max(source.size, READ_BYTES // _FILES_PER_TASK)
     return groups
 
 

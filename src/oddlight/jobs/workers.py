@@ -124,9 +124,12 @@ def _local_cluster() -> Iterator[str]:
     import distributed
 
     # The libraries size their thread pools on import, before a task could limit them.
-    limits = {f"distributed.nanny.pre-spawn-environ.{name}": 1 for name in _THREAD_VARIABLES}
+    variables: dict[str, int | None] = dict.fromkeys(_THREAD_VARIABLES, 1)
+    # Dask has freed memory returned to the system at once, so every array would fault in anew.
+    variables["MALLOC_TRIM_THRESHOLD_"] = None
+    settings = {f"distributed.nanny.pre-spawn-environ.{k}": v for k, v in variables.items()}
     # Dask passes them on by changing this process's environment, which is put back afterwards.
-    with dask.config.set(limits), patch.dict(os.environ):
+    with dask.config.set(settings), patch.dict(os.environ):
         try:
             cluster = distributed.LocalCluster(
                 n_workers=thread_count(),
