@@ -8,6 +8,7 @@ from pathlib import Path
 
 import fastavro
 import polars as pl
+from astropy.table import Table
 
 from benchmarks.common import best_time, data_folder, print_table
 from oddlight import read
@@ -79,7 +80,8 @@ def alerts(folder):
 
 def small_files(folder):
     table = pl.read_parquet(data_folder() / "ztf-transients/detections.parquet")
-    texts = [part.write_csv() for part in table.partition_by("object_id", include_key=False)]
+    objects = table.partition_by("object_id", include_key=False)
+    texts = [part.write_csv() for part in objects]
     many = folder / "many"
     many.mkdir()
     for index in range(10_000):
@@ -89,6 +91,17 @@ def small_files(folder):
         pl.concat(pl.read_csv(path, infer_schema=False) for path in many.iterdir())
 
     yield compare("10,000 CSV files of one object", "Polars read_csv loop", loop, many)
+
+    binary = folder / "fits"
+    binary.mkdir()
+    for index, part in enumerate(objects[:1000]):
+        Table(part.to_dict(as_series=False)).write(binary / f"object{index}.fits")
+
+    def loop_over_fits():
+        for path in binary.iterdir():
+            Table.read(path)
+
+    yield compare("1,000 FITS files of one object", "Table.read loop", loop_over_fits, binary)
 
 
 # Processor time is the fairer clock on a shared machine, but only means something on one thread.
