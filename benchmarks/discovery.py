@@ -24,13 +24,13 @@ from benchmarks.search import (
     rows_of,
     thirds,
 )
+from oddlight.detectors.default import DefaultScorer
+from oddlight.detectors.default.scorer import WEIGHTS
 from oddlight.explain import assess, ranked
 from oddlight.extraction import default, model_columns, standardise_table
 from oddlight.io import read_labels
-from oddlight.jobs.evaluate.measures import auroc
 from oddlight.model import Scaler, feature_matrix, fit_model
-from oddlight.model.default import DefaultScorer
-from oddlight.model.default.scorer import WEIGHTS
+from oddlight.papers.evaluation.measures import auroc
 from oddlight.simulate import simulate
 
 CURVES = ("ztf-transients", "catalina-periodic", "catalina-stochastic")

@@ -9,9 +9,9 @@ from benchmarks.common import best_time, print_table
 from benchmarks.search import chosen_half, load, measured, rows_of, thirds
 from oddlight.explain import reasons
 from oddlight.extraction import describe
-from oddlight.jobs.study.surrogate import fit_surrogate, shap_values
 from oddlight.model import feature_matrix, fit_model
 from oddlight.model.model import PROFILE_QUANTILES
+from oddlight.papers.study.surrogate import fit_surrogate, shap_values
 
 OBJECTS = 100
 RUNS = (

@@ -20,8 +20,8 @@ from oddlight.explain import Assessment, assess
 from oddlight.extraction import Recipe
 from oddlight.model import fit_model
 from oddlight.report import write_report
+from oddlight.reviewing.server import create_app
 from oddlight.runs import RunWriter
-from oddlight.server import create_app
 from oddlight.simulate import simulate
 
 PART = 5_000

@@ -6,8 +6,8 @@ from pathlib import Path
 import oddlight
 
 PACKAGE = Path(oddlight.__file__).parent
-LAYERS = """errors files parallel progress curves simulate io extraction detectors model explain
-learn runs report jobs server cli __main__""".split()  # noqa: SIM905
+LAYERS = """errors files parallel progress bands curves simulate io context extraction detectors
+model vetting explain runs report execution papers reviewing streaming api cli __main__""".split()  # noqa: SIM905
 
 
 def imported_layers(path):

@@ -12,18 +12,18 @@ __version__ = "0.1.0"
 _HOMES = {
     "LightCurves": "curves",
     "OddlightError": "errors",
-    "demo": "jobs.demo",
-    "evaluate": "jobs.evaluate",
-    "features": "jobs.features",
+    "demo": "api.demo",
+    "evaluate": "api.evaluate",
+    "features": "api.features",
     "fetch": "io.fetch",
-    "find": "jobs.find",
+    "find": "api.find",
     "load_model": "model",
     "open_run": "runs",
     "read": "io",
-    "review": "jobs.review",
-    "stream": "jobs.stream",
-    "study": "jobs.study",
-    "train": "jobs.train",
+    "review": "reviewing.session",
+    "stream": "api.stream",
+    "study": "api.study",
+    "train": "api.train",
 }
 __all__ = list(_HOMES)
 

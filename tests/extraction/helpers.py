@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 
 import oddlight
+from oddlight.context.catalog import ingredients
 from oddlight.extraction import Recipe, engine
-from oddlight.extraction.catalog import ingredients
 
 
 def points(time, mag, err, *, band="r", object_id="a", **columns):

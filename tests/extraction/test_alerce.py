@@ -6,7 +6,7 @@ import pytest
 
 import oddlight
 from oddlight.extraction import Recipe, model_columns, standardise_table
-from oddlight.extraction.families import (
+from oddlight.extraction.alerce import (
     colours,
     detections,
     folded,

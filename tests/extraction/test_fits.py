@@ -7,7 +7,7 @@ from scipy import linalg, optimize, special
 
 import oddlight
 from oddlight.extraction import Recipe, fitted_curves
-from oddlight.extraction.families import random_walk, supernova
+from oddlight.extraction.alerce import random_walk, supernova
 from tests.extraction.helpers import bands_of, measure, nights, points, run_family, wandering
 
 SPM = ["A", "t0", "gamma", "beta", "tau_rise", "tau_fall"]

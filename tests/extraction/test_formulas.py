@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import oddlight
-from oddlight.extraction.families import folded, mexican_hat, statistics, structure
+from oddlight.extraction.alerce import folded, mexican_hat, statistics, structure
 from oddlight.extraction.family import Batch
 from tests.extraction.helpers import measure, points, run_family, wandering
 

@@ -14,7 +14,7 @@ from pytest import approx
 
 from oddlight import read
 from oddlight.io import AlertDecoder, clean, cutouts
-from oddlight.io.alerts import RegistryUnavailable
+from oddlight.io.surveys.alerts import RegistryUnavailable
 from tests.io.checks import assert_refused, assert_same_curves, kinds, written
 from tests.io.packets import (
     JD,
@@ -183,7 +183,7 @@ def test_a_damaged_message_never_harms_its_neighbours(data):
 def test_oversized_records_and_other_avro_are_refused(tmp_path, monkeypatch):
     other = {"type": "record", "name": "row", "fields": [{"name": "x", "type": "long"}]}
     assert_refused(written(tmp_path / "a.avro", container([{"x": 1}], other)), "no ZTF or Rubin")
-    monkeypatch.setattr("oddlight.io.containers.MAX_ALERT_BYTES", 10_000)
+    monkeypatch.setattr("oddlight.io.formats.containers.MAX_ALERT_BYTES", 10_000)
     heavy = ztf_alerts()[0] | {"cutoutScience": {"fileName": "", "stampData": bytes(20_000)}}
     for codec in ("null", "deflate"):
         assert_refused(written(tmp_path / "a.avro", container([heavy], codec=codec)), "the limit")

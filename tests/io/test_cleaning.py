@@ -7,8 +7,8 @@ from pytest import approx
 
 from oddlight import read
 from oddlight.io import clean
-from oddlight.io.cleaning import distinct_rows
-from oddlight.io.raw import RAW_SCHEMA, concat
+from oddlight.io.cleaning.points import distinct_rows
+from oddlight.io.cleaning.raw import RAW_SCHEMA, concat
 from tests.io.checks import assert_reads_as, assert_refused, assert_same_curves
 
 ROWS = st.lists(
@@ -136,7 +136,7 @@ def test_positions_are_averaged_on_the_sphere(table):
 
 
 def test_an_object_over_the_limit_is_skipped_by_name(table, monkeypatch):
-    monkeypatch.setattr("oddlight.io.cleaning.MAX_POINTS", 7)
+    monkeypatch.setattr("oddlight.io.cleaning.points.MAX_POINTS", 7)
     curves = read(table[:-1])
     assert len(curves) == 1
     assert curves.skipped["reason"].to_list() == ["more than 7 points in one object"] * 2

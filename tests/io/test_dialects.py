@@ -12,7 +12,7 @@ from pytest import approx
 from oddlight import read
 from oddlight.io import apply_ids, clean, expand, match_labels, merged_ids, raw_batches, read_input
 from oddlight.io import release_positions as positions
-from oddlight.io.raw import concat
+from oddlight.io.cleaning.raw import concat
 from tests.io.checks import assert_reads_as, assert_refused, assert_same_curves, kinds, written
 
 MJD = pl.col("mjd")

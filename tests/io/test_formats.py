@@ -260,8 +260,8 @@ def test_what_is_written_reads_back(table, tmp_path, suffix):
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
 def test_one_large_file_comes_in_bounded_batches(tmp_path, monkeypatch, suffix):
-    monkeypatch.setattr("oddlight.io.formats.BATCH_BYTES", 150_000)
-    monkeypatch.setattr("oddlight.io.formats.BATCH_ROWS", 7000)
+    monkeypatch.setattr("oddlight.io.formats.tabular.BATCH_BYTES", 150_000)
+    monkeypatch.setattr("oddlight.io.formats.tabular.BATCH_ROWS", 7000)
     monkeypatch.setattr("oddlight.io.batches._SMALL_ROWS", 1)
     index = pl.int_range(30_000)
     long = pl.select(

@@ -9,8 +9,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from oddlight import OddlightError
+from oddlight.detectors.default.scorer import WEIGHTS
 from oddlight.model import branches_of, fit_model, fitting, load_model, training_sample
-from oddlight.model.default.scorer import WEIGHTS
 
 KINDS = [("default", True), ("default", False), ("iforest", True), ("ocsvm", False)]
 

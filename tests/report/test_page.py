@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 
 from oddlight.curves import LightCurves
 from oddlight.explain import assess
+from oddlight.papers.document import Note, Plot, Section, Table, write_document
 from oddlight.report import page, write_report
-from oddlight.report.document import Note, Plot, Section, Table, write_document
 from oddlight.report.photometry import pack_curves
 from oddlight.runs import Cuts, RunWriter
 from tests.sample_run import MARKUP, OUT_OF_SCOPE, SET_APART, ingredients, write_parts

@@ -8,8 +8,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import oddlight
-from oddlight.jobs.stream.state import STATE_FILE
 from oddlight.report import write_report
+from oddlight.streaming.state import STATE_FILE
 from tests.stream.test_state_format import check_state
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import polars as pl
 
 import oddlight
-from oddlight.jobs.stream.state import STATE_FILE
 from oddlight.simulate import simulate
+from oddlight.streaming.state import STATE_FILE
 from tests.stream.test_state_format import write_state
 
 DETECTORS = ("default", "iforest", "ocsvm", "agn-ae", "deep-svdd")

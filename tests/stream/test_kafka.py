@@ -16,8 +16,8 @@ import pytest
 
 import oddlight
 from oddlight import OddlightError
-from oddlight.jobs.stream import kafka
-from oddlight.jobs.stream.settings import Settings
+from oddlight.streaming import kafka
+from oddlight.streaming.settings import Settings
 from tests.io import packets
 from tests.stream.night import THRESHOLD, lines, wait_until
 

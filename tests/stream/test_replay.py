@@ -9,12 +9,12 @@ from polars.testing import assert_frame_equal
 
 import oddlight
 from oddlight import OddlightError, io
-from oddlight.io.cleaning import distinct_rows
-from oddlight.io.raw import concat
-from oddlight.jobs.stream import growing, scorer
-from oddlight.jobs.stream.feeds import append_lines
-from oddlight.jobs.stream.state import STATE_FILE, State
+from oddlight.io.cleaning.points import distinct_rows
+from oddlight.io.cleaning.raw import concat
 from oddlight.simulate import simulate
+from oddlight.streaming import growing, scorer
+from oddlight.streaming.feeds import append_lines
+from oddlight.streaming.state import STATE_FILE, State
 from tests.io import packets
 from tests.io.packets import container
 from tests.stream.night import THRESHOLD, lines, simulated_alerts
@@ -23,7 +23,7 @@ from tests.stream.night import THRESHOLD, lines, simulated_alerts
 @pytest.fixture
 def small_batches(monkeypatch):
     """Replay some dozens of alerts at a time, and save after each batch."""
-    monkeypatch.setattr("oddlight.io.alerts.BATCH_BYTES", 90_000)
+    monkeypatch.setattr("oddlight.io.surveys.alerts.BATCH_BYTES", 90_000)
     monkeypatch.setattr(growing, "SAVE_EVERY", 0)
     monkeypatch.setattr(growing, "SAVING_SHARE", 1e9)
 
@@ -205,9 +205,9 @@ def test_an_object_that_breaks_scoring_does_not_stop_the_others(night, tmp_path,
 @pytest.mark.parametrize(
     "step",
     [
-        "oddlight.jobs.stream.state.State.advance",
-        "oddlight.jobs.stream.feeds.FileOutlet.deliver",
-        "oddlight.jobs.stream.state.State.empty_outbox",
+        "oddlight.streaming.state.State.advance",
+        "oddlight.streaming.feeds.FileOutlet.deliver",
+        "oddlight.streaming.state.State.empty_outbox",
         "oddlight.runs.store.Store.write",
         "oddlight.runs.RunWriter.remove_parts",
         "oddlight.runs.RunWriter.publish",

@@ -3,8 +3,8 @@
 import polars as pl
 
 from oddlight import io
-from oddlight.io.cleaning import distinct_rows
-from oddlight.jobs.stream.state import STATE_FILE, State
+from oddlight.io.cleaning.points import distinct_rows
+from oddlight.streaming.state import STATE_FILE, State
 
 ROWS = pl.DataFrame(
     {"object_id": ["007", "007", "ZTF1"], "mjd": [59000.5, 59001.5, 59002.5], "band": list("ggr")}

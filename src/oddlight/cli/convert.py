@@ -20,8 +20,8 @@ def command(
     inputs: Inputs, output: Output, columns: Columns = None, schemas: Schemas = None
 ) -> None:
     """Write what the reader understood: one row per de-duplicated point."""
+    from oddlight.execution.session import apart_from
     from oddlight.io import check_output, expand, read, write_table
-    from oddlight.jobs.session import apart_from
 
     sources = apart_from(expand(inputs), check_output(output), False)
     curves = read(sources, columns=column_names(columns), schemas=schemas)

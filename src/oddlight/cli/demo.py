@@ -15,7 +15,7 @@ def command(
     scheduler: shared.Scheduler = None,
 ) -> None:
     """Search a simulated survey that has anomalies planted in it."""
-    from oddlight.jobs.demo import FAULTS, OBJECTS, PLANTED, demo
+    from oddlight.api.demo import FAULTS, OBJECTS, PLANTED, demo
 
     out.print(
         f"Searching {OBJECTS:,} simulated light curves, none of them real, among which are "

@@ -31,7 +31,7 @@ def command(
     threads: options.Threads = None,
 ) -> None:
     """Test how well detectors find a class that they were not trained on."""
-    from oddlight.jobs.evaluate import evaluate
+    from oddlight.api.evaluate import evaluate
 
     chosen: dict[str, Any] = {"detectors": detector} if detector else {}
     result = evaluate(

@@ -17,7 +17,7 @@ def command(
     scheduler: shared.Scheduler = None,
 ) -> None:
     """Write the feature table: object_id, then one column per feature."""
-    from oddlight.jobs.features import features
+    from oddlight.api.features import features
 
     result = features(
         inputs,

@@ -44,7 +44,7 @@ def command(
 
     With neither --labels nor --model, what is normal is learned from the input itself.
     """
-    from oddlight.jobs.find import find
+    from oddlight.api.find import find
 
     run = find(
         inputs,

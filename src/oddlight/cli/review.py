@@ -27,7 +27,7 @@ def command(
     export: Annotated[Path | None, Option(help="Write the verdicts as CSV, and stop.")] = None,
 ) -> None:
     """Inspect a run in the browser, give verdicts, and let them re-rank the rest."""
-    from oddlight.jobs.review import review
+    from oddlight.reviewing.session import review
 
     session = review(run, who=who)
     for source in carry_over or ():
@@ -37,7 +37,7 @@ def command(
         out.print(f"Wrote {len(session.run.verdicts):,} verdicts to {export}")
         return
 
-    from oddlight.server import serve
+    from oddlight.reviewing.server import serve
 
     def announce(address: str) -> None:
         out.print(f"Reviewing {run} at {address}\nEach verdict is saved at once. Ctrl-C stops.")

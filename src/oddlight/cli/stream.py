@@ -47,7 +47,7 @@ def command(
 
     Run it again with the same output to carry on.
     """
-    from oddlight.jobs.stream import stream
+    from oddlight.api.stream import stream
 
     run = stream(
         model,

@@ -47,7 +47,7 @@ def command(
 
     Light curves are measured with the agn set, unless --set names another.
     """
-    from oddlight.jobs.study import study
+    from oddlight.api.study import study
 
     result = study(
         inputs,

@@ -23,7 +23,7 @@ def command(
 
     With --labels it learns from the labelled objects only.
     """
-    from oddlight.jobs.train import train
+    from oddlight.api.train import train
 
     model = train(
         inputs,

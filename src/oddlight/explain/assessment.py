@@ -7,8 +7,8 @@ import polars as pl
 
 from oddlight.curves import LightCurves
 from oddlight.explain.attribution import reasons
-from oddlight.explain.concerns import Concern, of_curves, of_features, of_routing
 from oddlight.model import Model
+from oddlight.vetting.concerns import Concern, of_curves, of_features, of_routing
 
 _VETTED_SHARE = 0.1  # an ordinary score has nothing for a fault to explain
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from oddlight.curves import Photometry
 from oddlight.extraction.family import Batch, Family
-from oddlight.extraction.numerics import CONSTANT_RANGE
+from oddlight.extraction.kernels.numerics import CONSTANT_RANGE
 from oddlight.extraction.sets import FAMILIES
 from oddlight.parallel import map_slices, thread_count
 from oddlight.progress import task

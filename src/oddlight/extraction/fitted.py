@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from oddlight.curves import LightCurves
-from oddlight.extraction.families import supernova
-from oddlight.extraction.families.folded import harmonic_fit
+from oddlight.extraction.alerce import supernova
+from oddlight.extraction.alerce.folded import harmonic_fit
 from oddlight.extraction.family import MIN_POINTS, Batch
 from oddlight.extraction.recipe import Recipe
 

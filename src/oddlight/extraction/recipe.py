@@ -9,10 +9,10 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from oddlight.context.catalog import aligned, ingredients, with_catalog
 from oddlight.curves import LightCurves, Photometry, PhotometryKind, blue_to_red
 from oddlight.errors import OddlightError
 from oddlight.extraction import engine
-from oddlight.extraction.catalog import aligned, ingredients, with_catalog
 from oddlight.extraction.family import MIN_POINTS
 from oddlight.extraction.sets import BOOKKEEPING, members
 

@@ -2,7 +2,7 @@
 
 from oddlight.errors import OddlightError
 from oddlight.extraction import default, periods
-from oddlight.extraction.families import (
+from oddlight.extraction.alerce import (
     colours,
     context,
     detections,

@@ -1,12 +1,12 @@
 """Files, alerts and tables to light curves. Survey dialects are data; cleaning happens once."""
 
-from oddlight.io.alerts import AlertDecoder
 from oddlight.io.batches import raw_batches
-from oddlight.io.cleaning import clean
+from oddlight.io.cleaning.points import clean
 from oddlight.io.reading import read, read_input, require_objects
-from oddlight.io.releases import apply_ids, merged_ids, release_positions
 from oddlight.io.sources import Source, expand
-from oddlight.io.stamps import cutouts
+from oddlight.io.surveys.alerts import AlertDecoder
+from oddlight.io.surveys.releases import apply_ids, merged_ids, release_positions
+from oddlight.io.surveys.stamps import cutouts
 from oddlight.io.tables import (
     FeatureTable,
     feature_batches,

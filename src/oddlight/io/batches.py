@@ -11,17 +11,18 @@ import polars as pl
 
 from oddlight.curves import LightCurves
 from oddlight.errors import OddlightError
-from oddlight.io import formats, releases, snana
-from oddlight.io.alerts import AlertBuffer, AlertDecoder
-from oddlight.io.columns import FILE, FILE_BAND, FILE_ID, Table, check_roles
+from oddlight.io.cleaning.columns import FILE, FILE_BAND, FILE_ID, Table, check_roles
+from oddlight.io.cleaning.nested import split_records, standardise_records
+from oddlight.io.cleaning.raw import concat, problem_rows
+from oddlight.io.cleaning.standardise import standardise
+from oddlight.io.cleaning.unnamed import check_single_objects
 from oddlight.io.faults import READ_ERRORS, cause_of
+from oddlight.io.formats import snana, tabular
 from oddlight.io.limits import BATCH_ROWS
-from oddlight.io.nested import split_records, standardise_records
-from oddlight.io.raw import concat, problem_rows
 from oddlight.io.sources import Document, Source, absolute, members
-from oddlight.io.standardise import standardise
+from oddlight.io.surveys import releases
+from oddlight.io.surveys.alerts import AlertBuffer, AlertDecoder
 from oddlight.io.tables import describes_objects
-from oddlight.io.unnamed import check_single_objects
 
 _SMALL_ROWS = 20_000  # frames below this wait for others like them, to share the fixed costs
 _MAX_WAITING_CELLS = 4_000_000
@@ -97,7 +98,7 @@ class _Reader:
             if isinstance(source.table, LightCurves):
                 yield from self._curves(source.table)
             elif source.table is not None:
-                for frame in formats.slices(source.table):
+                for frame in tabular.slices(source.table):
                     yield from self._convert([_Piece(frame, None)])
             else:
                 yield from self._document(Document(source.name, source.named))
@@ -154,7 +155,7 @@ class _Reader:
     def _frames(self, document: Document) -> Iterator[pl.DataFrame]:
         if self.pairs.wants(document):
             return self.pairs.frames(document)
-        return formats.load(document, set(self.chosen.values()), points_only=True)
+        return tabular.load(document, set(self.chosen.values()), points_only=True)
 
     def _add(self, piece: _Piece) -> Iterator[pl.DataFrame]:
         frame = piece.frame

@@ -19,9 +19,9 @@ from oddlight.curves import LightCurves
 from oddlight.errors import OddlightError
 from oddlight.files import replacing
 from oddlight.io.batches import raw_batches
-from oddlight.io.cleaning import clean
+from oddlight.io.cleaning.points import clean
+from oddlight.io.cleaning.raw import concat
 from oddlight.io.limits import MAX_ALERT_BYTES, MIB
-from oddlight.io.raw import concat
 from oddlight.io.sources import Source
 from oddlight.progress import task
 

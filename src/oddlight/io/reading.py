@@ -11,9 +11,9 @@ import polars as pl
 from oddlight.curves import LightCurves
 from oddlight.errors import OddlightError
 from oddlight.io.batches import raw_batches
-from oddlight.io.cleaning import clean
-from oddlight.io.columns import check_roles
-from oddlight.io.raw import concat
+from oddlight.io.cleaning.columns import check_roles
+from oddlight.io.cleaning.points import clean
+from oddlight.io.cleaning.raw import concat
 from oddlight.io.sources import Source, expand
 from oddlight.io.tables import FeatureTable, feature_batches, holds_features, merge_features
 from oddlight.progress import task

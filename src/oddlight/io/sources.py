@@ -20,7 +20,7 @@ import polars as pl
 
 from oddlight.curves import LightCurves, is_band
 from oddlight.errors import OddlightError
-from oddlight.io.frames import to_frame
+from oddlight.io.formats.frames import to_frame
 from oddlight.io.limits import EXPANSION_ALLOWANCE, MAX_EXPANSION, MAX_WHOLE_BYTES, MIB
 
 FORMATS = {

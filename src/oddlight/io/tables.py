@@ -11,12 +11,13 @@ import polars as pl
 
 from oddlight.curves import LightCurves, among
 from oddlight.errors import OddlightError
-from oddlight.io import cells, formats
-from oddlight.io.columns import Table
-from oddlight.io.dialects import LABEL_NAMES, canonical
+from oddlight.io.cleaning import cells
+from oddlight.io.cleaning.columns import Table
+from oddlight.io.cleaning.nested import split_records
 from oddlight.io.faults import READ_ERRORS, blaming, cause_of
-from oddlight.io.nested import split_records
+from oddlight.io.formats import tabular
 from oddlight.io.sources import Document, Source, expand
+from oddlight.io.surveys.dialects import LABEL_NAMES, canonical
 
 _INDEX = re.compile(r"\s*(|#|index|Unnamed: 0|__index_level_0__|_healpix_29)\s*")
 _MIN_DISTINCT_SHARE = 0.9  # below this, the rows are more likely points than objects
@@ -37,8 +38,8 @@ def _frames(source: Source, chosen: Mapping[str, str]) -> Iterator[pl.DataFrame]
     if isinstance(source.table, LightCurves):
         raise OddlightError("light curves were given where a table of objects is needed")
     if source.table is not None:
-        return formats.slices(source.table)
-    return formats.load(Document(source.name), set(chosen.values()), points_only=False)
+        return tabular.slices(source.table)
+    return tabular.load(Document(source.name), set(chosen.values()), points_only=False)
 
 
 def _id_column(frame: pl.DataFrame, chosen: Mapping[str, str]) -> str | None:
@@ -286,7 +287,7 @@ def holds_features(sources: Iterable[Source], *, columns: Mapping[str, str] | No
 
 
 def _peek(source: Source, chosen: Mapping[str, str]) -> Iterator[pl.DataFrame]:
-    return formats.load(Document(source.name), set(chosen.values()), points_only=True, peek=True)
+    return tabular.load(Document(source.name), set(chosen.values()), points_only=True, peek=True)
 
 
 def feature_batches(

@@ -1,5 +1,6 @@
 """Scaling, routing, calibration and the model file: a feature table in, scores out."""
 
+from oddlight.detectors.scaling import Scaler, feature_matrix
 from oddlight.model.fitting import (
     MAX_TRAINING_OBJECTS,
     MIN_TRAINING_OBJECTS,
@@ -7,7 +8,6 @@ from oddlight.model.fitting import (
     training_sample,
 )
 from oddlight.model.model import Model, load_model
-from oddlight.model.scaling import Scaler, feature_matrix
 from oddlight.model.scorers import DETECTORS, fit_scorer
 from oddlight.model.taxonomy import branches_of
 

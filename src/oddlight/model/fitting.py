@@ -10,13 +10,13 @@ import numpy as np
 import polars as pl
 
 from oddlight import progress
+from oddlight.detectors.calibration import Calibration
+from oddlight.detectors.default import DefaultScorer
+from oddlight.detectors.scaling import Scaler, feature_matrix
 from oddlight.errors import OddlightError
 from oddlight.extraction import Recipe, model_columns
-from oddlight.model.calibration import Calibration
-from oddlight.model.default import DefaultScorer
 from oddlight.model.model import PROFILE_QUANTILES, Branch, Model
 from oddlight.model.routing import Router
-from oddlight.model.scaling import Scaler, feature_matrix
 from oddlight.model.scope import Scope
 from oddlight.model.scorers import FoldedScorer, check_detector
 from oddlight.model.taxonomy import branches_of

@@ -9,13 +9,13 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from oddlight.detectors.calibration import Calibration
+from oddlight.detectors.default import DefaultScorer
+from oddlight.detectors.scaling import Scaler, feature_matrix
 from oddlight.errors import OddlightError
 from oddlight.extraction import Recipe
 from oddlight.model import storage
-from oddlight.model.calibration import Calibration
-from oddlight.model.default import DefaultScorer
 from oddlight.model.routing import Route, Router
-from oddlight.model.scaling import Scaler, feature_matrix
 from oddlight.model.scope import Scope
 from oddlight.model.scorers import FoldedScorer, Scorer
 

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from oddlight import detectors
+from oddlight.detectors.neighbours import Neighbours
+from oddlight.detectors.scaling import feature_matrix
 from oddlight.errors import OddlightError
-from oddlight.model.neighbours import Neighbours
-from oddlight.model.scaling import feature_matrix
 from oddlight.model.taxonomy import ONE_BRANCH
 
 _MAX_POPULATIONS = 6

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from oddlight import detectors
-from oddlight.model.scaling import feature_matrix
+from oddlight.detectors.scaling import feature_matrix
 
 _QUANTILES = (0.005, 0.05, 0.995)
 _SHORT_LIVED_DAYS = 300

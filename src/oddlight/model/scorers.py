@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from oddlight import detectors
+from oddlight.detectors.default import DefaultScorer
+from oddlight.detectors.scaling import Scaler, feature_matrix
 from oddlight.errors import OddlightError
-from oddlight.model.default import DefaultScorer
-from oddlight.model.scaling import Scaler, feature_matrix
 
 DETECTORS = (
     "default", "alerce", "iforest", "ocsvm", "ae", "vae", "deep-svdd", "mcdsvdd", "agn-ae"

@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 
 from oddlight.curves import among
-from oddlight.learn import Space, layout
+from oddlight.model.similarity import Space
+from oddlight.report.layout import layout
 from oddlight.runs import Run
 from oddlight.runs.candidates import CLEAN
 

@@ -6,7 +6,13 @@ import numpy as np
 
 from oddlight.extraction.default.series import series
 from oddlight.extraction.family import Batch, Family, Feature
-from oddlight.extraction.numerics import cholesky, median, solve_lower, solve_upper, unit_circle
+from oddlight.extraction.kernels.numerics import (
+    cholesky,
+    median,
+    solve_lower,
+    solve_upper,
+    unit_circle,
+)
 from oddlight.extraction.periods import search
 from oddlight.parallel import kernel
 

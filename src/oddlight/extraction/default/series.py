@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oddlight.extraction.family import Batch
-from oddlight.extraction.numerics import helper, median
+from oddlight.extraction.kernels.numerics import helper, median
 from oddlight.parallel import kernel
 
 NIGHT = 0.5

@@ -12,7 +12,7 @@ import numpy as np
 from oddlight.curves import Photometry
 from oddlight.extraction.default.series import NIGHT, binned
 from oddlight.extraction.family import Batch
-from oddlight.extraction.numerics import (
+from oddlight.extraction.kernels.numerics import (
     argsort,
     cholesky,
     dot,

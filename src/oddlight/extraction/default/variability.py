@@ -6,7 +6,14 @@ import numpy as np
 
 from oddlight.extraction.default.series import NIGHT, binned, series
 from oddlight.extraction.family import Batch, Family, Feature
-from oddlight.extraction.numerics import extremes, helper, median, moments, ordered, quantile
+from oddlight.extraction.kernels.numerics import (
+    extremes,
+    helper,
+    median,
+    moments,
+    ordered,
+    quantile,
+)
 from oddlight.parallel import kernel
 
 _SEASON = 200.0

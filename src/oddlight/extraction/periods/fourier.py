@@ -2,8 +2,16 @@
 
 import numpy as np
 
-from oddlight.extraction.lanes import WIDTH, Lanes, factorise, get, put, repeated, unit_circle
-from oddlight.extraction.numerics import helper
+from oddlight.extraction.kernels.numerics import helper
+from oddlight.extraction.kernels.simd import (
+    WIDTH,
+    Lanes,
+    factorise,
+    get,
+    put,
+    repeated,
+    unit_circle,
+)
 
 MAX_ORDER = 12
 _SIDE = 2 * MAX_ORDER + 1

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from oddlight.extraction.numerics import helper
+from oddlight.extraction.kernels.numerics import helper
 from oddlight.extraction.periods.scan import OVERSAMPLING
 
 SHORTEST_PERIOD = 1 / 75  # days: 19 minutes

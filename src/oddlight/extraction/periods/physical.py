@@ -5,15 +5,15 @@ import math
 import numpy as np
 
 from oddlight.curves import Photometry
-from oddlight.extraction import lanes
 from oddlight.extraction.family import MIN_POINTS
-from oddlight.extraction.lanes import RAMP, WIDTH, Lanes, best_lane, get, lane, repeated
-from oddlight.extraction.numerics import helper, quantile
+from oddlight.extraction.kernels import simd
+from oddlight.extraction.kernels.numerics import helper, quantile
+from oddlight.extraction.kernels.simd import RAMP, WIDTH, Lanes, best_lane, get, lane, repeated
+from oddlight.extraction.kernels.walk import walk_terms
 from oddlight.extraction.periods import fourier
 from oddlight.extraction.periods.pooled import Signal, pool, spectrum
 from oddlight.extraction.periods.scan import highest
 from oddlight.extraction.periods.shapes import plausibility
-from oddlight.extraction.walk import walk_terms
 from oddlight.parallel import kernel
 
 _PEAKS = 24
@@ -37,11 +37,9 @@ def _evidence(signal: Signal, ridge: np.ndarray, work: np.ndarray, evidence: np.
     n = len(signal.time)
     misfit, occam = repeated(1.0), repeated(1.0)
     for k in range(len(ridge)):
-        misfit = lanes.maximum(misfit - fourier.gain(work, len(ridge), k) / n, 1e-12)
+        misfit = simd.maximum(misfit - fourier.gain(work, len(ridge), k) / n, 1e-12)
         occam *= fourier.freedom(work, k) * ridge[k]
-        lanes.put(
-            evidence, k, lanes.log(occam) - (n - len(signal.edges) + 1) / 2 * lanes.log(misfit)
-        )
+        simd.put(evidence, k, simd.log(occam) - (n - len(signal.edges) + 1) / 2 * simd.log(misfit))
     return misfit
 
 
@@ -58,7 +56,7 @@ def _try(
     count = min(max(len(signal.time) // 10, 2), _HARMONICS)
     orders, ridge = _ORDERS[:count].copy(), _RIDGE[:count].copy()
     nearby = trial[_FREQUENCY] + (get(RAMP, 0) - 3.5) * spacing
-    nearby = lanes.minimum(lanes.maximum(nearby, limits[0]), limits[1])
+    nearby = simd.minimum(simd.maximum(nearby, limits[0]), limits[1])
     fourier.fit(signal.time, signal.value, signal.weight, signal.edges, nearby, orders, ridge, work)
     misfit = _evidence(signal, ridge, work, scratch)
     used, chosen = 0, best_lane(get(scratch, 0))
@@ -69,7 +67,7 @@ def _try(
     trial[_FREQUENCY], trial[_EVIDENCE] = lane(nearby, chosen), scratch[used, chosen]
     trial[_USED] = used = min(max(used + 1, 3), count)
 
-    lanes.substitute(work, 2 * count, 2 * used, scratch)
+    simd.substitute(work, 2 * count, 2 * used, scratch)
     a1, b1, a2, b2 = scratch[0, chosen], scratch[1, chosen], scratch[2, chosen], scratch[3, chosen]
     first = a1 * a1 + b1 * b1 + 1e-30
     both = first + a2 * a2 + b2 * b2
@@ -113,14 +111,14 @@ def _wandering(signal: Signal, value: np.ndarray, span: float) -> float:
         noise[i] = 1 / signal.weight[i]
         white += value[i] * value[i] * signal.weight[i]
         white_determinant += math.log(noise[i])
-    rate, best = lanes.exp(get(RAMP, 0) * 1.3) / span, 0.0
+    rate, best = simd.exp(get(RAMP, 0) * 1.3) / span, 0.0
     for variance in (1.0, 10.0, 100.0):
         determinant = chi2 = repeated(0.0)
         for band in range(len(signal.edges) - 1):
             a, b = signal.edges[band], signal.edges[band + 1]
             terms = walk_terms(signal.time[a:b], value[a:b], noise[a:b], repeated(variance), rate)
             determinant, chi2 = determinant + terms[0], chi2 + terms[1]
-        odds = (white_determinant - determinant - n * lanes.log(chi2 / white)) / 2
+        odds = (white_determinant - determinant - n * simd.log(chi2 / white)) / 2
         best = max(best, lane(odds, best_lane(odds)))
     return best
 

@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oddlight.curves import Photometry
-from oddlight.extraction.lanes import WIDTH, any_above, get
-from oddlight.extraction.numerics import (
+from oddlight.extraction.kernels.numerics import (
     argsort,
     helper,
     moments,
@@ -16,6 +15,7 @@ from oddlight.extraction.numerics import (
     take,
     varies,
 )
+from oddlight.extraction.kernels.simd import WIDTH, any_above, get
 from oddlight.extraction.periods import grid
 from oddlight.extraction.periods.scan import BLOCK, new_spectrum, scan
 

@@ -10,7 +10,8 @@ import math
 
 import numpy as np
 
-from oddlight.extraction.lanes import (
+from oddlight.extraction.kernels.numerics import helper
+from oddlight.extraction.kernels.simd import (
     WIDTH,
     Lanes,
     any_above,
@@ -22,7 +23,6 @@ from oddlight.extraction.lanes import (
     repeated,
     unit_circle,
 )
-from oddlight.extraction.numerics import helper
 
 OVERSAMPLING = 4  # grid steps in 1 / baseline
 _ROWS = 16  # rows of offsets on each side of a centre

@@ -1,0 +1,126 @@
+"""Adding up the evidence into one score."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from oddlight.detectors.calibration import Calibration
+from oddlight.detectors.default.evidence import ClassEvidence, FieldEvidence
+from oddlight.detectors.scaling import Scaler
+
+_FLAGGED_SHARE, _CLASS_SHARE = 0.05, 0.07
+_MIN_CLASS_SIZE = 15
+_BEYOND_WEIGHT = 3.0
+_BEYOND_MARGIN = 0.5
+_RECOVERY = 0.15
+WEIGHTS = {
+    "doubt": 1.5, "disagreement": 1.5, "rival halves": 1.5, "main axes": 2, "discriminant": 2,
+    "leading features": 3, "within class": 1,
+    "distance": 1, "isolation": 1, "remoteness": 3,  # without labels
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class DefaultScorer:
+    scaler: Scaler
+    evidence: ClassEvidence | FieldEvidence
+    calibrations: dict[str, Calibration]
+    weights: dict[str, float]  # stored, so that retuning them leaves saved models as they are
+    extremes: np.ndarray  # of each scaled feature: lowest, next lowest, next highest, highest
+    extreme_rows: np.ndarray  # the training rows of the lowest and the highest
+    class_limits: np.ndarray  # per class: scores, and how far each is lowered
+
+    @classmethod
+    def fit(cls, X: np.ndarray, labels: np.ndarray | None, seed: int) -> Self:
+        """Learn from unscaled rows."""
+        scaler = Scaler.fit(X, "normal")
+        gapped = scaler.transform(X, fill=False)
+        scaled = scaler.fill(gapped)
+        coverage, everyone = np.isfinite(X).mean(axis=0), np.arange(len(X))
+        evidence: ClassEvidence | FieldEvidence
+        if labels is None or len(set(labels)) == 1:
+            evidence = FieldEvidence.fit(scaled, coverage)
+        else:
+            label = np.unique(labels, return_inverse=True)[1]
+            evidence = ClassEvidence.fit(scaled, coverage, label, seed)
+        measured, predicted = evidence.measure(scaled, everyone)
+        calibrations = {name: Calibration.fit(values) for name, values in measured.items()}
+        weights = {name: WEIGHTS[name] for name in measured}
+        extremes = np.sort(scaled, axis=0)[[0, 1 % len(X), -2 % len(X), -1]]
+        holders = np.array([scaled.argmin(axis=0), scaled.argmax(axis=0)])
+        unlimited = cls(
+            scaler, evidence, calibrations, weights, extremes, holders, np.empty((0, 2, 3))
+        )
+        if isinstance(evidence, FieldEvidence):
+            return unlimited
+        total = unlimited._total(measured, gapped, everyone)
+        limits = _class_limits(total, predicted, len(evidence.class_spacing))
+        return replace(unlimited, class_limits=limits)
+
+    def score_matrix(self, X: np.ndarray, training_row: np.ndarray) -> np.ndarray:
+        gapped = self.scaler.transform(X, fill=False)
+        measured, predicted = self.evidence.measure(self.scaler.fill(gapped), training_row)
+        total = self._total(measured, gapped, training_row)
+        for index, (knots, lowering) in enumerate(self.class_limits):
+            total[predicted == index] -= np.interp(total[predicted == index], knots, lowering)
+        return total
+
+    def class_probabilities(self, X: np.ndarray, training_row: np.ndarray) -> np.ndarray:
+        """Of the branch's classes, in alphabetical order."""
+        if isinstance(self.evidence, FieldEvidence):
+            return np.ones((len(X), 1))
+        return self.evidence.probabilities(self.scaler.transform(X), training_row)
+
+    def _total(
+        self, measured: dict[str, np.ndarray], gapped: np.ndarray, training_row: np.ndarray
+    ) -> np.ndarray:
+        surprise = sum(
+            self.weights[name] * calibrate(measured[name])
+            for name, calibrate in self.calibrations.items()
+        )
+        # A feature that tells no known classes apart has no weight above, yet may be what is new.
+        lowest, next_lowest, next_highest, highest = self.extremes
+        low = np.where(self.extreme_rows[0] == training_row[:, None], next_lowest, lowest)
+        high = np.where(self.extreme_rows[1] == training_row[:, None], next_highest, highest)
+        beyond = np.nan_to_num(np.maximum(low - gapped, gapped - high)).max(axis=1)
+        return surprise + _BEYOND_WEIGHT * np.maximum(beyond.astype(float) - _BEYOND_MARGIN, 0)
+
+    def state(self) -> dict[str, Any]:
+        return vars(self) | {
+            "scaler": vars(self.scaler),
+            "evidence": self.evidence.state(),
+            "calibrations": {name: vars(each) for name, each in self.calibrations.items()},
+        }
+
+    @classmethod
+    def restore(cls, state: dict[str, Any]) -> Self:
+        labelled = "forests" in state["evidence"]
+        return cls(
+            Scaler(**state["scaler"]),
+            (ClassEvidence.restore if labelled else FieldEvidence.restore)(state["evidence"]),
+            {name: Calibration(**each) for name, each in state["calibrations"].items()},
+            state["weights"],
+            state["extremes"],
+            state["extreme_rows"],
+            state["class_limits"],
+        )
+
+
+def _class_limits(total: np.ndarray, predicted: np.ndarray, n_classes: int) -> np.ndarray:
+    """How far to lower each class's scores, so that none is flagged far more often than the rest.
+
+    The lowering peaks at the flagging threshold and fades on both sides: the order within a class
+    stays, and the very strangest objects compete across classes as they are.
+    """
+    own_threshold, allowed = np.full(n_classes, -np.inf), np.ones(len(total), bool)
+    for index in np.flatnonzero(np.bincount(predicted) >= _MIN_CLASS_SIZE):
+        member = predicted == index
+        own_threshold[index] = np.quantile(total[member], 1 - _CLASS_SHARE)
+        allowed[member] = total[member] >= own_threshold[index]
+    threshold = np.quantile(np.where(allowed, total, total.min()), 1 - _FLAGGED_SHARE)
+    start = min(np.quantile(total, 0.8), threshold - 0.1)
+    peak = np.maximum(own_threshold, threshold)
+    lowering, zero = peak - threshold, np.zeros(n_classes)
+    knots = np.column_stack([zero + start, peak, peak + _RECOVERY * lowering + 1e-6])
+    return np.stack([knots, np.column_stack([zero, lowering, zero])], axis=1)

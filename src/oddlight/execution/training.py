@@ -1,0 +1,124 @@
+"""Fitting a model on partitions: choose the bounded sample first, and measure only that."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
+
+import polars as pl
+
+from oddlight import io
+from oddlight.curves import LightCurves, PhotometryKind
+from oddlight.errors import OddlightError
+from oddlight.execution.measuring import Measuring, with_merged_ids
+from oddlight.execution.partitions import Part, Partitions
+from oddlight.execution.tables import measure, require_measured, select
+from oddlight.execution.workspace import digest
+from oddlight.model import MAX_TRAINING_OBJECTS, Model, fit_model, training_sample
+from oddlight.model.scorers import check_detector
+
+
+@dataclass(frozen=True)
+class Training:
+    """What a model is to learn from, and how."""
+
+    labels: pl.DataFrame | None
+    feature_set: str
+    detector: str
+    seed: int
+    photometry: PhotometryKind | None  # as the user gave it
+
+    @classmethod
+    def checked(
+        cls,
+        labels: Any,
+        feature_set: str,
+        detector: str,
+        seed: int,
+        photometry: PhotometryKind | None,
+    ) -> Self:
+        """Read the labels and refuse bad options, before the input is read."""
+        check_detector(detector)
+        if not 0 <= seed < 2**31:
+            raise OddlightError(f"the seed must be from 0 to {2**31 - 1}, not {seed}")
+        known = None if labels is None else io.read_labels(labels)
+        return cls(known, feature_set, detector, seed, photometry)
+
+    def sample_stage(self, measuring: Measuring) -> str:
+        """The stage under which `fit` leaves each part's share of the sample's features."""
+        return f"sample-{digest(measuring.key, self.labels, self.seed)}"
+
+    def fit(self, partitions: Partitions, measuring: Measuring) -> Model:
+        labels = None if self.labels is None else _matched(self.labels, partitions)
+        stage = self.sample_stage(measuring)
+        chosen = self._choose(partitions, measuring, labels)
+        partitions.workspace.finish(f"{stage}-ids", {}, ids=chosen)
+        partitions.run_stage("Measuring what to learn from", stage, partial(_sample, measuring))
+        table = partitions.scan("features", stage).collect()
+        if labels is None and not chosen.is_empty():
+            require_measured(table.height, partitions.scan("skipped", stage), partitions.name)
+        try:
+            model = fit_model(
+                table,
+                labels=labels,
+                detector=self.detector,
+                feature_set=self.feature_set,
+                recipe=measuring.recipe,
+                seed=self.seed,
+            )
+        except OddlightError as error:
+            raise OddlightError(f"{partitions.name}: {error}") from error
+        return self._with_likely_photometry(model, partitions)
+
+    def _with_likely_photometry(self, model: Model, partitions: Partitions) -> Model:
+        """A plain table of transients holds difference magnitudes, though it does not say so.
+
+        Its features are the same either way. The kind decides what the model takes from alerts.
+        """
+        unstated = partitions.census["unstated"] == partitions.census["objects"]
+        open_choice = unstated and self.photometry is None and self.feature_set != "alerce"
+        if model.recipe is None or not open_choice or not all(model.scope.short_lived):
+            return model
+        return replace(model, recipe=replace(model.recipe, photometry="difference"))
+
+    def _choose(
+        self, partitions: Partitions, measuring: Measuring, labels: pl.DataFrame | None
+    ) -> pl.DataFrame:
+        """The sample's ids: the same however the input is partitioned."""
+        offered = partitions.census["objects"] if labels is None else labels.height
+        if offered > MAX_TRAINING_OBJECTS and measuring.recipe is not None:
+            # Most objects of an alert archive are too sparse; they must not take the places.
+            stage = f"measurable-{measuring.key}"
+            partitions.run_stage("Choosing a sample", stage, partial(_measurable, measuring))
+            batches = (part.scan("ids", stage).collect() for part in partitions.parts)
+        else:
+            batches = (part.ids() for part in partitions.parts)
+        sample = pl.DataFrame(schema={"object_id": pl.String})
+        for ids in batches:
+            pool = pl.concat([sample, ids])
+            if labels is not None:
+                pool = pool.join(labels, "object_id")
+            classes = pool.get_column("label", default=None)
+            sample = training_sample(pool["object_id"], self.seed, labels=classes).to_frame()
+        return sample
+
+
+def _matched(labels: pl.DataFrame, partitions: Partitions) -> pl.DataFrame:
+    labels = io.read_labels(with_merged_ids(labels, partitions))
+    ids = pl.concat(partitions.scan(table).select("object_id") for table in ("objects", "skipped"))
+    labelled = ids.join(labels.lazy(), "object_id", "semi")
+    # One id of any kind, to show in the message if no label matches.
+    return io.match_labels(labels, pl.concat([ids.head(1), labelled]).collect()["object_id"])
+
+
+def _measurable(measuring: Measuring, stage: str, part: Part) -> None:
+    curves = part.load()
+    assert isinstance(curves, LightCurves)
+    assert measuring.recipe is not None
+    ids = curves.ids.filter(measuring.recipe.measurable(curves))
+    part.workspace.finish(part.step(stage), {}, ids=ids.to_frame())
+
+
+def _sample(measuring: Measuring, stage: str, part: Part) -> None:
+    chosen = part.workspace.scan(f"{stage}-ids", "ids").collect()["object_id"]
+    measured = measure(select(part.load(), chosen), measuring.recipe, measuring.catalog_for(part))
+    part.workspace.finish(part.step(stage), {}, features=measured.table, skipped=measured.skipped)

@@ -1,0 +1,1 @@
+"""SIMD and numerical building blocks for compiled features."""

@@ -1,0 +1,1 @@
+"""Tables to light curves, once."""

@@ -1,0 +1,1 @@
+"""Each survey's and broker's columns, units, times and cuts."""

@@ -1,1 +1,0 @@
-"""The verbs of the Python API, which the command line calls."""

@@ -1,5 +1,0 @@
-"""The default detector: several kinds of evidence, each ranked against normal objects, added up."""
-
-from oddlight.model.default.scorer import DefaultScorer
-
-__all__ = ["DefaultScorer"]

@@ -1,0 +1,1 @@
+"""The experiments of the two papers, with their own types and reports."""

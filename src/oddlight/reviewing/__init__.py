@@ -1,0 +1,1 @@
+"""Reviewing a run: verdicts, the order that they teach, and the server."""

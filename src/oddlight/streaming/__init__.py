@@ -1,0 +1,1 @@
+"""Scoring alerts as they arrive, from Kafka or from files."""

@@ -1,0 +1,1 @@
+"""Every reason to distrust a score: data faults, weak features and scope."""

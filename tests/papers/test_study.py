@@ -1,0 +1,244 @@
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from polars.testing import assert_frame_equal
+
+import oddlight
+from oddlight import detectors
+from oddlight.errors import OddlightError
+from oddlight.extraction import describe
+from oddlight.papers.study import groups, maps, surrogate
+from oddlight.papers.study.findings import Flags, Sample
+from oddlight.simulate import simulate
+from tests.detectors.test_contract import small
+
+ODD = "$\\odd$ <b>/ones"
+
+
+@pytest.fixture
+def quick(monkeypatch):
+    """A small network and rough maps, for the tests that are about neither."""
+    monkeypatch.setattr(detectors, "make_detector", lambda name, branch, seed: small(name, seed))
+    monkeypatch.setattr(maps, "MOST_MAPPED", 40)
+
+
+def own_table(n_objects=400, n_labelled=100):
+    """A user's table. Of the labelled objects, the first 15 stand far out in `flicker`."""
+    random = np.random.default_rng(0)
+    ids = pl.Series("name", [f"{index:04d}" for index in range(n_objects)])
+    names = ["flicker", "score", "alpha", "g-r", "r-i", "RA_deg", "DEJ2000", "redshift"]
+    X = random.normal(size=(n_objects, len(names)))
+    X[: min(15, n_labelled), 0] += 25
+    X[n_labelled:, -1] = np.nan
+    labels = pl.DataFrame(
+        {
+            "object_id": [*ids[:n_labelled], *ids[:3]],
+            "label": [ODD] * (n_labelled // 2) + ["plain"] * (n_labelled // 2) + ["X-ray"] * 3,
+        }
+    )
+    return pl.DataFrame(X, names).insert_column(0, ids), labels
+
+
+def test_a_field_like_the_papers_end_to_end(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(maps, "MOST_MAPPED", 150)
+    field = simulate(700, survey="vst")
+    shares = {"unobscured AGN": 1, "obscured AGN": 2, "star": 1, "galaxy": 1}
+    known = simulate(300, survey="vst", mix=shares, first=700)
+    points = pl.concat([field.detections, known.detections])
+    short = field.truth["object_id"][0]
+    points = points.filter((pl.col("object_id") != short) | (pl.int_range(pl.len()) < 26))
+    points.write_parquet(tmp_path / "survey.parquet")
+    known.labels.write_csv(tmp_path / "labels.csv")
+    pl.concat([field.catalog, known.catalog]).write_csv(tmp_path / "colours.csv")
+    out = tmp_path / "study"
+    ran = cli(
+        "study", tmp_path / "survey.parquet", "--labels", tmp_path / "labels.csv",
+        "--catalog", tmp_path / "colours.csv", "--group", "obscured AGN", "-o", out,
+    )  # fmt: skip
+    assert ran.code == 0
+    assert "Features (38)" in ran.err
+    rates = pl.read_csv(out / "flag_rates.csv")
+    assert rates.columns == ["label", "total", "flagged", "fraction"]
+    rate = dict(rates["label", "fraction"].rows())
+    assert rate["unobscured AGN"] > rate["obscured AGN"] > max(rate["star"], rate["galaxy"])
+    assert rate["unlabelled"] == pytest.approx(0.05, abs=0.002)
+    skipped = pl.read_csv(out / "skipped.csv")
+    assert (short, "fewer than 27 points") in skipped.rows()
+    assert skipped.height + pl.read_csv(out / "scores.csv").height == 1000
+
+    flagged = rates.filter(label="obscured AGN")["flagged"].item()
+    counts = pl.read_csv(out / "driver_counts.csv").filter(label="obscured AGN")
+    assert counts["tail"].sum() + counts["non_tail"].sum() == flagged
+    planes = pl.read_csv(out / "colour_counts.csv")
+    assert planes["x"].to_list() == ["r-i"] * 5
+    assert planes.select(pl.selectors.integer()).sum_horizontal().to_list() == [flagged] * 5
+    assert pl.read_csv(out / "classifiers.csv")["auc"].min() > 0.7
+    assert pl.read_csv(out / "fidelity.csv")["r2"].item() > 0.7
+    figures = {path.name.split("-")[0].split(".")[0] for path in (out / "figures").iterdir()}
+    assert figures == {
+        "scores", "features", "fidelity", "shap", "leading", "candidate", "colours", "tsne", "light"
+    }  # fmt: skip
+
+
+def test_a_users_own_table(cli, quick, tmp_path):
+    table, labels = own_table()
+    table.write_csv(tmp_path / "table.csv")
+    labels.write_csv(tmp_path / "labels.csv")
+    (tmp_path / "units.csv").write_text("Feature,Unit,Category\nflicker,$%,sampling systematic\n")
+    curves = {
+        "id": ["0001"] * 3,
+        "mjd": [58e3, 58.1e3, 58.2e3],
+        "mag": [18, 19, 18],
+        "mag_err": 0.1,
+    }
+    pl.DataFrame(curves).write_csv(tmp_path / "curves.csv")
+    out = tmp_path / "study"
+    ran = cli(
+        "study", tmp_path / "table.csv", "--labels", tmp_path / "labels.csv", "-o", out,
+        "--group", ODD, "--group", "X-ray", "--exclude", "g-r", "--figures", "pdf",
+        "--feature-info", tmp_path / "units.csv", "--curves", tmp_path / "curves.csv",
+    )  # fmt: skip
+    assert ran.code == 0
+    assert "Features (4): flicker, score, alpha, r-i" in ran.err
+    assert "positions: RA_deg, DEJ2000" in ran.err
+    assert "only labelled objects have it, or nearly so: redshift" in ran.err
+    totals = dict(pl.read_csv(out / "flag_rates.csv")["label", "total"].rows())
+    assert totals == {ODD: 50, "X-ray": 3, "plain": 50, "unlabelled": 300}
+    top = pl.read_csv(out / "drivers.csv").head(15)
+    assert set(top["driver", "unit", "category", "tail"].rows()) == {
+        ("flicker", "$%", "sampling systematic", True)
+    }
+    selection = pl.read_csv(out / "selection.csv").filter(group=ODD)
+    assert selection.filter("selected")["feature"][0] == "flicker"
+
+    page = (out / "report.html").read_text()
+    assert "<b>/ones" not in page
+    assert "X-ray has 3 flagged and 0 normal" in page  # too few, and the other group went on
+    assert set(pl.read_csv(out / "classifiers.csv")["group"]) == {ODD}
+    assert (out / "figures/light-curves-2-X-ray.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_labels_only_interpret_and_labelled_objects_are_not_learned(quick):
+    table, labels = own_table()
+    first = oddlight.study(table, labels=labels)
+    moved = table.with_columns(
+        pl.when(pl.col("name") == "0020").then(1e6).otherwise("alpha").alias("alpha")
+    )
+    second = oddlight.study(moved.reverse(), labels=labels.with_columns(pl.col("label").reverse()))
+    assert first.cutoff == second.cutoff
+    assert second.scores["object_id"][0] == "0020"
+    assert_frame_equal(
+        *(s.scores.drop("labels").filter(pl.col("object_id") != "0020") for s in (first, second))
+    )
+
+
+@pytest.mark.parametrize("detector", ["ocsvm", "default"])
+def test_no_detector_flatters_the_objects_that_it_learned_from(detector, quick):
+    table, labels = own_table(1000, 600)
+    result = oddlight.study(table, labels=labels, detector=detector, threshold=0.1)
+    assert result.flag_rates.filter(label="plain")["fraction"].item() == pytest.approx(
+        0.1, abs=0.06
+    )
+    assert result.flag_rates.filter(label="X-ray")["fraction"].item() == 1
+
+
+def test_a_tiny_wholly_labelled_sample_gets_what_it_can(quick):
+    table, labels = own_table(20, 20)
+    result = oddlight.study(table, labels=labels, groups="X-ray", features=["flicker", "RA_deg"])
+    assert result.features == ["flicker", "RA_deg"]
+    assert result.scores["trained_on"].all()
+    assert result.scores["flagged"].sum() == 1
+    assert "drivers" not in result.tables
+    for cause in ("learns from all of them", "surrogate takes 50", "A map takes 10"):
+        assert any(cause in note for note in result.notes)
+    assert set(result.figures()) == {"scores", "features", "tsne"}
+
+
+def test_awkward_values_and_an_empty_group_stop_nothing(quick, tmp_path):
+    table, labels = own_table(200, 40)
+    row = pl.int_range(pl.len())
+    table = table.select(
+        "name",
+        pl.when(row > 2).then((row % 50 == 0) | (row < 30)).cast(pl.Float64).alias("=on"),
+        pl.when(row == 35).then(1e300).when(row > 30).then("g-r").alias("g-r"),
+        pl.when(row > 30).then(pl.col("r-i").round() * 1e-30).alias("r-i"),
+    )
+    result = oddlight.study(table, tmp_path, labels=labels, groups=[ODD, "plain", "X-ray"])
+    assert result.flag_rates.filter(label="X-ray").row(0) == ("X-ray", 0, 0, None)
+    assert result.skipped["reason"].to_list() == ["has no value for any feature"] * 3
+    assert result.scores["object_id"][0] == "0035"
+    assert np.isfinite(result.tables["maps"]["x", "y"].to_numpy()).all()
+    assert "\n0003,'=on,1.0," in (tmp_path / "shap_values.csv").read_text()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"groups": "AGN"}, "no object is labelled 'AGN'.*X-ray"),
+        ({"exclude": "flickr"}, "no feature is called 'flickr'.*flicker"),
+        ({"features": "redshift"}, "only labelled objects have it"),
+        ({"threshold": 0}, "between 0 and 1"),
+        ({"figure_format": "gif"}, "png, pdf or svg"),
+        ({"feature_info": {"feature": ["alpha"], "category": ["odd"]}}, "category of alpha"),
+        ({"feature_info": {"feature": ["alpha"], "size": ["1"]}}, "unit, category or description"),
+    ],
+)
+def test_bad_options_are_refused_and_leave_nothing(options, message, tmp_path):
+    table, labels = own_table()
+    with pytest.raises(OddlightError, match=message):
+        oddlight.study(table, tmp_path / "out", labels=labels, **options)
+    assert not list(tmp_path.iterdir())
+
+
+def test_shap_values_are_the_shap_packages():
+    shap = pytest.importorskip("shap")
+    X = np.random.default_rng(0).normal(size=(300, 5))
+    target = X[:, 0] * X[:, 1] + abs(X[:, 2])
+    X[::7, 2] = np.nan
+    model = surrogate.fit_surrogate(X, target)
+    explainer = shap.TreeExplainer(model)
+    # Left alone, the package hands the sum back to LightGBM; this makes it use its own code.
+    explainer.model.model_type = "internal"
+    expected = explainer.shap_values(X[:40], check_additivity=False)
+    np.testing.assert_allclose(surrogate.shap_values(model, X[:40]), expected, atol=1e-6)
+
+
+def sample_of(X, names):
+    everyone = np.ones(len(X), bool)
+    ids = pl.Series("object_id", [f"{index:04d}" for index in range(len(X))])
+    return Sample(ids, X, list(map(describe, names)), {"AGN": everyone}, everyone, everyone)
+
+
+def test_tail_objects_and_leading_tail_features():
+    X = np.tile(np.arange(100.0)[:, None], 3)
+    X[:3] = [[-5, 50, 50], [50, 200, 200], [50, np.nan, 50]]
+    sample = sample_of(X, ["u-B", "GP_DRW_tau_r", "Autocor_length_r"])
+    flags = Flags(-np.arange(100.0), np.zeros(100), -2.5, is_error=False)
+    values = np.array([[3.0, 2, 1], [3, 1, 2], [-9, 2, 1]])
+    found = surrogate.drivers(sample, flags, surrogate.Attributions(np.arange(3), values, {}))
+    assert found["category", "tail", "leading_tail_feature"].rows() == [
+        ("colour", True, "u-B"),
+        ("colour", False, "Autocor_length_r"),
+        ("modelling artefact", False, None),
+    ]
+
+
+@given(seed=st.integers(0, 999), count=st.integers(30, 300))
+def test_the_colour_contour_holds_68_percent_whatever_the_outliers(seed, count):
+    X = np.random.default_rng(seed).normal(size=(count, 2)) @ [[1, 0.8], [0, 0.6]]
+    X[0] = (99, -99)
+    (plane,) = groups.colour_planes(sample_of(X, ["g-r", "r-i"]), np.ones(count, bool))
+    offset = X[:, [plane.x, plane.y]] - plane.centre
+    drawn_inside = np.sum(offset @ np.linalg.inv(plane.shape) * offset, axis=1) < 1 + 1e-9
+    np.testing.assert_array_equal(drawn_inside, plane.inside)
+    assert plane.inside.mean() == pytest.approx(0.683, abs=1 / count)
+    assert plane.shape.max() < 10
+
+
+def test_a_map_keeps_the_small_labels(monkeypatch):
+    monkeypatch.setattr(maps, "MOST_MAPPED", 50)
+    rare = np.arange(1000) % 100 == 0
+    rows = maps.mapped_rows([~rare, rare], 0)
+    assert (len(rows), rare[rows].sum()) == (50, 10)

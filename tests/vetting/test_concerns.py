@@ -1,0 +1,109 @@
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+
+import oddlight
+from benchmarks import concerns as faults
+from oddlight.explain import assess, ranked
+from oddlight.extraction import Recipe
+from oddlight.model import fit_model
+from oddlight.simulate import simulate
+from oddlight.vetting.doubts import doubtful_features
+
+SUPERNOVAE = {"SNIa": 0.6, "SNII": 0.4}
+
+
+@pytest.fixture(scope="module")
+def model():
+    survey = simulate(800, mix=SUPERNOVAE)
+    return faults.trained(survey.curves, survey.labels)
+
+
+@pytest.fixture(scope="module")
+def ordinary():
+    return simulate(80, seed=1, mix=SUPERNOVAE, first=1000).detections
+
+
+def judged(model, points):
+    curves = oddlight.read(points)
+    return ranked(assess(model, model.recipe.extract(curves).table, curves).scores)
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        (faults.bad_night, "rests on one"),
+        (faults.blended, "blended"),
+        (faults.changed_reference, "reference image"),
+        (faults.sparse, "sparse|scope"),
+    ],
+)
+def test_a_fault_that_reaches_the_top_is_named_and_set_apart(model, ordinary, fault, words):
+    rng = np.random.default_rng(0)
+    spoiled = pl.concat([fault(curve, rng) for curve in ordinary.partition_by("object_id")])
+    top = judged(model, spoiled).filter(pl.col("p_value") < 0.05)
+    caught = top.filter("set_apart")
+    assert caught.height > 0.6 * top.height > 0
+    assert caught["concerns"].list.join(" ").str.contains(words).mean() > 0.6
+    assert not caught["flagged"].any()
+
+
+def test_a_transient_in_its_template_is_named_where_long_curves_are_in_scope(model, ordinary):
+    rng = np.random.default_rng(0)
+    spoiled = pl.concat([faults.in_template(c, rng) for c in ordinary.partition_by("object_id")])
+    any_span = replace(model, scope=replace(model.scope, quantiles={}))
+    top = judged(any_span, spoiled).filter(pl.col("p_value") < 0.05)
+    assert top["concerns"].list.join(" ").str.contains("template").mean() > 0.8
+
+
+def test_a_concern_changes_rank_but_never_the_score(model, ordinary):
+    rng = np.random.default_rng(0)
+    each = ordinary.partition_by("object_id")
+    points = pl.concat([*(faults.blended(curve, rng) for curve in each[:10]), *each[10:]])
+    scores = judged(model, points)
+    assert scores["set_apart"].sum() >= 5 and scores["set_apart"].is_sorted()
+    plain = model.score(model.recipe.extract(oddlight.read(points)).table)
+    assert scores.sort("object_id")["score"].equals(plain["score"])
+
+
+@pytest.mark.parametrize("kind", ["kilonova", "TDE"])
+def test_real_oddities_are_flagged_not_demoted(model, kind):
+    scores = judged(model, simulate(20, planted={kind: 20}, first=2000).detections)
+    assert scores["flagged"].mean() > 0.7
+
+
+def test_a_history_that_has_just_begun_is_outside_the_scope(model):
+    nights = np.linspace(60000, 60002, 8)
+    young = pl.DataFrame(
+        {"object_id": "a", "mjd": nights, "band": "g", "mag": 19.0, "mag_err": 0.1}
+    )
+    row = judged(model, young).row(0, named=True)
+    assert row["out_of_scope"] and not row["flagged"] and "scope" in row["concerns"][0]
+
+
+def test_aliases_loose_time_scales_and_diverged_fits_are_doubted():
+    curves = simulate(40, mix={"RRL": 1}).curves
+    table = Recipe.for_curves(curves, feature_set="alerce").extract(curves).table
+    model = fit_model(table, feature_set="alerce", detector="iforest")
+    spoiled = table.head(1).with_columns(
+        Multiband_period=0.99727, GP_DRW_tau_g=1e5, Harmonics_mag_1_r=1e6, Gskew_r=80.0
+    )
+    said = " ".join(d.sentence(0) for d in doubtful_features(model, spoiled) if d.cells.any())
+    assert all(words in said for words in ("alias", "time scale", "diverged", "impossible"))
+
+
+def test_apparent_magnitudes_among_difference_ones_are_outside_the_scope(model, ordinary):
+    curves = oddlight.read(ordinary)
+    kinds = pl.Series(["apparent"] + ["difference"] * (len(curves) - 1))
+    curves = replace(curves, objects=curves.objects.with_columns(photometry=kinds))
+    model = replace(model, recipe=replace(model.recipe, photometry="difference"))
+    scores = assess(model, model.recipe.extract(curves).table, curves, explain_top=0).scores
+    assert scores["concerns"].list.join("").str.contains("apparent").arg_true().to_list() == [0]
+
+
+def test_negative_subtractions_are_not_offered_as_transients(model, ordinary):
+    scores = judged(model, ordinary.with_columns(isdiffpos=pl.lit("f")))
+    assert scores["out_of_scope"].all()
+    assert "fainter than the reference" in scores["concerns"][0][0]
