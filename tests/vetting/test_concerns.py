@@ -10,7 +10,7 @@ from oddlight.explain import assess, ranked
 from oddlight.extraction import Recipe
 from oddlight.model import fit_model
 from oddlight.simulate import simulate
-from oddlight.vetting.doubts import doubtful_features
+from oddlight.vetting.features import doubtful_features
 
 SUPERNOVAE = {"SNIa": 0.6, "SNII": 0.4}
 

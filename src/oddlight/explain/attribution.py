@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from oddlight.curves import LightCurves
 from oddlight.explain.sentences import sentence
 from oddlight.extraction import describe
 from oddlight.model import Model
@@ -18,11 +19,16 @@ SCHEMA = (
     | dict.fromkeys(("value", "typical", "contribution"), pl.Float64)
     | dict.fromkeys(("group", "sentence"), pl.String)
     | dict.fromkeys(("p05", "p25", "p75", "p95"), pl.Float64)
+    | {"headline": pl.String, "mjd_start": pl.Float64, "mjd_end": pl.Float64}
 )
 
 
 def reasons(
-    model: Model, table: pl.DataFrame, *, probabilities: pl.DataFrame | None = None
+    model: Model,
+    table: pl.DataFrame,
+    curves: LightCurves | None = None,
+    *,
+    probabilities: pl.DataFrame | None = None,
 ) -> pl.DataFrame:
     """The leading reasons for each row's score, best first, each from a different feature group.
 
@@ -60,7 +66,8 @@ def reasons(
                     | {"value": X[row, column], "contribution": falls[row, step]}
                     | {"group": str(groups[group]), "sentence": words}
                 )
-    return pl.DataFrame(rows, schema=SCHEMA)
+    first = pl.col("sentence").first().over("object_id")
+    return pl.DataFrame(rows, schema=SCHEMA).with_columns(headline=first)
 
 
 def _blame(

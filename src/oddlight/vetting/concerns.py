@@ -1,139 +1,67 @@
-"""Suspected data problems, and whether they explain an object's score.
+"""What a concern is, its stable code, and when it ranks an object apart."""
 
-A problem explains the score when the object, repaired and measured again, looks ordinary.
-"""
-
-from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
-from oddlight.curves import LightCurves
-from oddlight.model import Model
-from oddlight.vetting import faults
-from oddlight.vetting.doubts import doubtful_features
+#: Each concern's code, which never changes, and a short title for lists and filters.
+CONCERNS = {
+    "bad_point": "One point far from its neighbours",
+    "bad_night": "One night far from its neighbours",
+    "stray_detections": "Stray detections far from the outburst",
+    "in_template": "Transient in its own template",
+    "step": "A jump that holds",
+    "blend": "Two sources blended",
+    "gap_at_peak": "A long gap at the peak",
+    "mixed_references": "Reference images that disagree",
+    "unaligned_fields": "Fields that cannot be aligned",
+    "period_alias": "Period may be an alias",
+    "period_edge": "Period at the edge of the search",
+    "period_weak": "Period is doubtful",
+    "period_rival": "Another period fits better",
+    "drw_unconstrained": "Random-walk time scale is unconstrained",
+    "fit_diverged": "Harmonic fit diverged",
+    "impossible_value": "A feature has an impossible value",
+    "branch_mismatch": "Class and branch disagree",
+    "sparse": "Few points",
+    "out_of_scope": "Outside the model's scope",
+    "wrong_photometry": "The other kind of magnitudes",
+}
+SCOPE_CODES = ("out_of_scope", "wrong_photometry")
 
 _ORDINARY_SCORE = 1.5
 _SMALLEST_FALL = 0.5
-_UNALIGNED = 0.1
-_KEYS = ["object_id", "band", "mjd"]
 
 
 class Concern(NamedTuple):
+    """One reason to distrust one object's score.
+
+    Attributes
+    ----------
+    object_id : str
+    code : str
+        A key of `CONCERNS`.
+    sentence : str
+        What was seen, in words.
+    set_apart : bool
+        Whether it ranks the object apart. Otherwise it is a note.
+    mjds : tuple of float
+        The times of the points that it is about; empty if it is about none in particular.
+    """
+
     object_id: str
+    code: str
     sentence: str
-    explains: bool
+    set_apart: bool
+    mjds: tuple[float, ...] = ()
 
 
-def _explains(before: float, after: float) -> bool:
+SCHEMA = pl.Schema(
+    dict.fromkeys(("object_id", "code", "sentence"), pl.String)
+    | {"set_apart": pl.Boolean, "mjds": pl.List(pl.Float64)}
+)
+
+
+def is_ordinary(before: float, after: float) -> bool:
+    """Whether an object is ordinary once repaired, given its score before and after."""
     return after < min(max(_ORDINARY_SCORE, 0.6 * before), before - _SMALLEST_FALL)
-
-
-def of_features(model: Model, table: pl.DataFrame, scores: pl.DataFrame) -> Iterator[Concern]:
-    """Features that the data do not pin down; the repair is to treat them as missing."""
-    X, training_row = model.inputs(table)
-    branch = np.searchsorted(model.router.branches, scores["branch"].to_list())
-    before = scores["score"].to_numpy()
-    for doubt in doubtful_features(model, table):
-        rows = np.flatnonzero(doubt.cells.any(axis=1))
-        repaired = np.where(doubt.cells, np.nan, X)[rows]
-        after = model.score_matrix(repaired, training_row[rows], branch[rows])
-        for row, score in zip(rows.tolist(), after, strict=True):
-            if (explains := _explains(before[row], score)) or doubt.always_said[row]:
-                yield Concern(table["object_id"][row], doubt.sentence(row), explains)
-
-
-def of_routing(model: Model, table: pl.DataFrame, scores: pl.DataFrame) -> Iterator[Concern]:
-    """Objects whose likeliest class is not in their likeliest branch."""
-    torn = scores.filter(~pl.col("branch_agrees"))
-    X, training_row = model.inputs(table.filter(~scores["branch_agrees"]))
-    label = [model.classes.index(name) for name in torn["class"]]
-    elsewhere = model.score_matrix(X, training_row, model.router.branch_of_class[label])
-    for row, after in zip(torn.iter_rows(named=True), elsewhere, strict=True):
-        sentence = f"Its likeliest class, {row['class']}, is not in its branch, {row['branch']}."
-        by_paper = model.detector == "alerce"  # which leaves every such object out
-        yield Concern(row["object_id"], sentence, by_paper or _explains(row["score"], after))
-
-
-def of_curves(
-    model: Model, curves: LightCurves, scores: pl.DataFrame, catalog: pl.DataFrame | None
-) -> Iterator[Concern]:
-    """Faults in the points themselves."""
-    assert model.recipe is not None
-    before = dict(scores.select("object_id", "score").iter_rows())
-    curves = curves.select(scores["object_id"])
-    short_lived = dict(zip(model.router.branches, model.scope.short_lived, strict=True))
-    transient = {name: short_lived[b] for name, b in scores.select("object_id", "branch").rows()}
-    pending: dict[object, list[tuple[str, str, dict[str, np.ndarray]]]] = defaultdict(list)
-    for name, curve, band in _each_curve(curves, model, transient):
-        for check in faults.CHECKS:
-            fault = check(curve)
-            if fault is not None and fault.repair is None:
-                yield Concern(name, fault.sentence, True)
-            elif fault is not None and fault.repair is not None:
-                hit = fault.repair != 0
-                edit = {"band": band[hit], "mjd": curve.time[hit], "shift": fault.repair[hit]}
-                pending[check].append((name, fault.sentence, edit))
-
-    trials = [
-        ({name: sentence for name, sentence, _ in found}, _repaired(curves, found))
-        for found in pending.values()
-    ]
-    for sentences, repaired in (*trials, *_on_one_reference(curves)):
-        rescored = model.score(model.recipe.extract(repaired, catalog=catalog).table)
-        for name, after in rescored.select("object_id", "score").iter_rows():
-            if _explains(before[name], after):
-                yield Concern(name, sentences[name], True)
-
-    if "unaligned_offset" in curves.objects.columns:
-        offsets = curves.objects.select("object_id", offset=pl.col("unaligned_offset").abs())
-        for name, offset in offsets.filter(pl.col("offset") > _UNALIGNED).iter_rows():
-            sentence = f"Its fields differ by {offset:.2f} mag and never overlap in time."
-            yield Concern(name, sentence, True)
-
-
-def _each_curve(
-    curves: LightCurves, model: Model, transient: dict[str, bool]
-) -> Iterator[tuple[str, faults.Curve, np.ndarray]]:
-    assert model.recipe is not None
-    points = curves.photometry(model.recipe.photometry, model.recipe.bands)
-    for index, name in enumerate(curves.ids):
-        edges = points.offsets[index * points.n_bands : (index + 1) * points.n_bands + 1]
-        rows, inner = slice(edges[0], edges[-1]), (edges - edges[0]).tolist()
-        bands = list(map(slice, inner[:-1], inner[1:]))
-        columns = (points.time[rows], points.mag[rows], points.err[rows], points.sign[rows])
-        if edges[-1] > edges[0]:
-            curve = faults.Curve(*columns, bands, transient[name])
-            yield name, curve, np.repeat(model.recipe.bands, np.diff(edges))
-
-
-def _repaired(
-    curves: LightCurves, found: list[tuple[str, str, dict[str, np.ndarray]]]
-) -> LightCurves:
-    names, _, edits = zip(*found, strict=True)
-    columns = {key: np.concatenate([edit[key] for edit in edits]) for key in edits[0]}
-    owners = pl.Series(names).gather(np.arange(len(names)).repeat([len(e["mjd"]) for e in edits]))
-    shifts = pl.DataFrame({"object_id": owners, **columns}).unique(_KEYS, keep="first")
-    curves = curves.select(names)
-    points = curves.points.join(shifts, _KEYS, "left", maintain_order="left")
-    shift = pl.col("shift").fill_null(0)
-    magnitudes = [name for name in ("mag", "apparent_mag") if name in points.columns]
-    points = points.filter(shift.is_not_nan()).with_columns(pl.col(magnitudes) + shift)
-    return replace(curves, points=points.drop("shift"))
-
-
-def _on_one_reference(curves: LightCurves) -> Iterator[tuple[dict[str, str], LightCurves]]:
-    """Objects measured against several reference images, cut to the one most used in each band."""
-    if "reference_id" not in curves.points.columns:
-        return
-    reference = pl.col("reference_id")
-    commonest = reference.drop_nulls().mode().min().over("object_id", "band")
-    other = curves.points.select((reference != commonest).fill_null(False)).to_series()
-    names = curves.points["object_id"].filter(other).unique()
-    if len(names):
-        sentence = "It was measured against more than one reference image, and they disagree."
-        kept = replace(curves, points=curves.points.filter(~other)).select(names)
-        yield dict.fromkeys(names, sentence), kept

@@ -27,6 +27,7 @@ class Fault(NamedTuple):
     """`repair` is added to each magnitude, NaN removing the point. Without one, the fault is
     taken to explain the score."""
 
+    code: str
     sentence: str
     repair: np.ndarray | None = None
 
@@ -93,7 +94,7 @@ def lone_night(curve: Curve) -> Fault | None:
     sentence = (
         f"The score rests on {what}, at MJD {curve.time[worst]:.2f}, far from its neighbours."
     )
-    return Fault(sentence, _removing(spoiled))
+    return Fault("bad_point" if spoiled.sum() == 1 else "bad_night", sentence, _removing(spoiled))
 
 
 def strays(curve: Curve) -> Fault | None:
@@ -108,7 +109,7 @@ def strays(curve: Curve) -> Fault | None:
         return None  # these are the seasons of a lasting source
     farthest = max(main[0] - nights[0], nights[-1] - main[-1])
     sentence = f"Stray detections lie up to {farthest:.0f} days from the main outburst."
-    return Fault(sentence, _removing(apart))
+    return Fault("stray_detections", sentence, _removing(apart))
 
 
 def in_template(curve: Curve) -> Fault | None:
@@ -123,9 +124,10 @@ def in_template(curve: Curve) -> Fault | None:
             went_negative = (curve.sign[rows][late] < 0).all() and curve.sign[~apart].max() > 0
             if (curve.transient or went_negative) and _lingers(time[late], mag[late], err[late]):
                 return Fault(
+                    "in_template",
                     f"It stays near magnitude {_median(mag[late]):.1f} for "
                     f"{np.ptp(time[late]):.0f} days, as a transient does that is in its own "
-                    "template image."
+                    "template image.",
                 )
     return None
 
@@ -161,14 +163,14 @@ def sudden_step(curve: Curve) -> Fault | None:
         f"It jumps by {largest:.2f} mag at MJD {when:.1f} and stays there, "
         "as when the reference image or the calibration changes."
     )
-    return Fault(sentence, repair)
+    return Fault("step", sentence, repair)
 
 
 def blend(curve: Curve) -> Fault | None:
     """Two levels that take turns at random, at least one of them steady."""
     sentence = "The points switch between two levels, as when two sources are blended."
     if curve.transient and _zigzags(curve):
-        return Fault(sentence)
+        return Fault("blend", sentence)
     intruder = np.zeros(len(curve.time), bool)
     for rows, _, mag, err in _bands(curve, 10):
         ordered = np.sort(mag)
@@ -182,7 +184,7 @@ def blend(curve: Curve) -> Fault | None:
         steady = [_scatter(mag[side]) < 2.5 * _median(err[side]) for side in (bright, ~bright)]
         if steady[0]:
             intruder[rows] = ~bright if steady[1] and bright.mean() >= 0.5 else bright
-    return Fault(sentence, _removing(intruder)) if intruder.any() else None
+    return Fault("blend", sentence, _removing(intruder)) if intruder.any() else None
 
 
 def _zigzags(curve: Curve) -> bool:
@@ -204,7 +206,10 @@ def gap_at_peak(curve: Curve) -> Fault | None:
     gaps = np.diff(nights) * ((nights[:-1] < peak + 10) & (nights[1:] > peak - 3))
     nearby = nights[abs(nights - peak) < 150]
     if gaps.max(initial=0) > max(35, np.ptp(nearby) / 3) and (nights < peak + 10).sum() < 5:
-        return Fault(f"A gap of {gaps.max():.0f} days beside the peak leaves too little to judge.")
+        return Fault(
+            "gap_at_peak",
+            f"A gap of {gaps.max():.0f} days beside the peak leaves too little to judge.",
+        )
     return None
 
 

@@ -9,6 +9,7 @@ import polars as pl
 from oddlight.extraction import describe
 from oddlight.extraction.periods import WEAK_CONFIDENCE, period_doubts
 from oddlight.model import Model, feature_matrix
+from oddlight.vetting.concerns import Concern, is_ordinary
 
 _FROM_PERIOD = (
     "fold_", "period", "Period", "Multiband_period", "delta_period", "Power_rate", "Psi_",
@@ -24,9 +25,24 @@ _IMPOSSIBLE_AMPLITUDE = 35.0  # mag; also fainter than any magnitude
 
 
 class Doubt(NamedTuple):
+    code: str
     cells: np.ndarray  # objects x the model's columns
     sentence: Callable[[int], str]
     always_said: np.ndarray  # per object: worth saying even if the score does not rest on it
+
+
+def feature_concerns(model: Model, table: pl.DataFrame, scores: pl.DataFrame) -> Iterator[Concern]:
+    """Features that the data do not pin down; the repair is to treat them as missing."""
+    X, training_row = model.inputs(table)
+    branch = np.searchsorted(model.router.branches, scores["branch"].to_list())
+    before = scores["score"].to_numpy()
+    for doubt in doubtful_features(model, table):
+        rows = np.flatnonzero(doubt.cells.any(axis=1))
+        repaired = np.where(doubt.cells, np.nan, X)[rows]
+        after = model.score_matrix(repaired, training_row[rows], branch[rows])
+        for row, score in zip(rows.tolist(), after, strict=True):
+            if (apart := is_ordinary(before[row], score)) or doubt.always_said[row]:
+                yield Concern(table["object_id"][row], doubt.code, doubt.sentence(row), bool(apart))
 
 
 def doubtful_features(model: Model, table: pl.DataFrame) -> Iterator[Doubt]:
@@ -45,11 +61,13 @@ def doubtful_features(model: Model, table: pl.DataFrame) -> Iterator[Doubt]:
     searched = None if model.recipe is None else model.recipe.period_range
     doubts = period_doubts(period, confidence, span, searched)
     doubted = doubts.astype(bool) & np.isfinite(period)
-    yield Doubt(
-        starting(*_FROM_PERIOD) & doubted[:, None],
-        lambda row: _PERIOD_SENTENCES[doubts[row]].format(period[row]),
-        confidence >= WEAK_CONFIDENCE,
-    )
+    for kind in _PERIOD_SENTENCES:
+        yield Doubt(
+            f"period_{kind}",
+            starting(*_FROM_PERIOD) & (doubted & (doubts == kind))[:, None],
+            lambda row: _PERIOD_SENTENCES[doubts[row]].format(period[row]),
+            confidence >= WEAK_CONFIDENCE,
+        )
 
     physical = column("period")
     ratio = period / physical
@@ -57,6 +75,7 @@ def doubtful_features(model: Model, table: pl.DataFrame) -> Iterator[Doubt]:
         (confidence >= WEAK_CONFIDENCE) & (abs(ratio - 1) > 0.02) & (abs(ratio - 0.5) > 0.01)
     )
     yield Doubt(
+        "period_rival",
         starting(*_FROM_PERIOD) & (contradicted & ~doubted)[:, None],
         lambda row: (
             f"Its period, {period[row]:.5g} days, is doubtful: {physical[row]:.5g} fits better."
@@ -67,6 +86,7 @@ def doubtful_features(model: Model, table: pl.DataFrame) -> Iterator[Doubt]:
     # A random walk's time scale is known only if the curve spans several of them.
     unbounded = starting("GP_DRW_tau") & ((span[:, None] < 3 * X) | (X < 1e-3))
     yield Doubt(
+        "drw_unconstrained",
         starting("GP_DRW_", "IAR_phi") & unbounded.any(axis=1, keepdims=True),
         lambda _: "The sampling does not constrain the damped random walk's time scale.",
         never,
@@ -75,11 +95,13 @@ def doubtful_features(model: Model, table: pl.DataFrame) -> Iterator[Doubt]:
     in_magnitudes = np.array([describe(name).unit == "mag" for name in model.columns])
     diverged = starting("Harmonics") & in_magnitudes & (abs(X) > _IMPOSSIBLE_AMPLITUDE)
     yield Doubt(
+        "fit_diverged",
         starting("Harmonics") & diverged.any(axis=1, keepdims=True),
         lambda _: "The harmonic fit diverged: the points cover too few phases.",
         ~never,
     )
     yield Doubt(
+        "impossible_value",
         in_magnitudes & ~starting("Harmonics") & (abs(X) > _IMPOSSIBLE_AMPLITUDE),
         lambda _: "A feature has an impossible value, as when a placeholder magnitude gets in.",
         ~never,
