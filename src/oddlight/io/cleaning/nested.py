@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from oddlight.fields import FIELDS
 from oddlight.io.cleaning import times
 from oddlight.io.cleaning.columns import FILE, FILE_BAND, FILE_ID, Table, object_ids
 from oddlight.io.cleaning.raw import concat, problem_rows
@@ -16,6 +17,8 @@ from oddlight.io.surveys.dialects import ROLES, VOCABULARY, canonical
 
 RECORD = "<record>"
 TRIGGERS = ("candidate", "diaSource")  # the point that an alert announces
+
+_FIELD_SPELLINGS = {spelling for field in FIELDS.values() for spelling in field.spellings}
 
 
 class Records(NamedTuple):
@@ -49,7 +52,26 @@ def split_records(frame: pl.DataFrame, chosen: Mapping[str, str]) -> Records | N
     lists = [name for name in nested if canonical(name) in known and not _fields(nested[name])]
     if time_names.intersection(map(canonical, lists)):
         groups[""] = _spread(numbered.select(RECORD, *lists))
-    return Records(frame.drop(nested), groups) if groups else None
+    if not groups:
+        return None
+    described = (name for name in nested if name not in groups)
+    fields = [found for name in described for found in _inner_fields(frame[name])]
+    outer = frame.drop(nested)
+    new = {found.name: found for found in reversed(fields) if found.name not in outer.columns}
+    return Records(outer.with_columns(*new.values()), groups)
+
+
+def _inner_fields(column: pl.Series) -> Iterator[pl.Series]:
+    """The per-object fields in a struct that holds no points, such as Rubin's `diaObject`."""
+    if not _fields(column.dtype):
+        return
+    for inner in (column.list.first() if column.dtype == pl.List else column).struct.unnest():
+        if inner.dtype.is_nested():
+            yield from _inner_fields(inner)
+        elif canonical(inner.name) in _FIELD_SPELLINGS:
+            yield inner
+        elif canonical(qualified := f"{column.name}_{inner.name}") in _FIELD_SPELLINGS:
+            yield inner.alias(qualified)
 
 
 def _explode(group: pl.DataFrame, names: list[str]) -> pl.DataFrame:
@@ -104,7 +126,8 @@ def _with_outer(group: pl.DataFrame, outer: Table) -> pl.DataFrame:
         group = group.drop(inner.candidates("object_id"))
     own = set(map(canonical, group.columns))
     # A record's summary magnitude or first date must not pass for a point's.
-    roles = ("object_id", "band", "ra", "dec", "zero_point", "sgscore1")
+    roles = ("object_id", "band", "zero_point", *FIELDS)
+    roles = tuple(role for role in roles if role not in FIELDS or not inner.has(role))
     inherited = dict.fromkeys(name for role in roles for name in outer.candidates(role)[:1])
     names = [n for n in inherited if canonical(n) not in own]
     return group.hstack(outer.frame.select(*names, FILE, FILE_ID, FILE_BAND)[group[RECORD]])

@@ -5,7 +5,8 @@ from collections import Counter
 import numpy as np
 import polars as pl
 
-from oddlight.curves import OBJECT_COLUMNS, POINT_KIND, LightCurves
+from oddlight.curves import POINT_KIND, LightCurves
+from oddlight.fields import FIELDS
 from oddlight.io.cleaning.raw import PHOTOMETRY, RAW_SCHEMA, concat, problem_rows
 from oddlight.io.cleaning.times import direction, to_observer
 from oddlight.io.limits import MAX_POINTS
@@ -40,7 +41,8 @@ def clean(raw: pl.DataFrame) -> LightCurves:
     objects = _describe(rows)
     rejected = pl.concat([rejected, mixed, placeholders, oversized])
     dropped.update(dict(rejected["reason"].value_counts().iter_rows()))
-    others = [name for name in rows.columns if name not in (*OBJECT_COLUMNS, *_SCRATCH)]
+    of_objects = {*FIELDS, "time_system", "photometry", "cutout_source", *_SCRATCH} - {"rb"}
+    others = [name for name in rows.columns if name not in of_objects]
     points = rows.select(*dict.fromkeys((*_FIRST_COLUMNS, *others)))
     return LightCurves(points, objects, dict(sorted((+dropped).items())), _lost(rejected, objects))
 
@@ -97,10 +99,6 @@ _VALID_RANGES = {
     "mag_err": (1e-30, 1e30),
     "flux": (-1e30, 1e30),
     "flux_err": (1e-30, 1e30),
-    "ra": (-360, 360),
-    "dec": (-90, 90),
-    "rb": (0, 1),
-    "sgscore1": (0, 1),
 }
 _OF_MEASUREMENTS = ("mag_err", "sign", "apparent_mag", "apparent_mag_err", "photometry")
 
@@ -264,10 +262,8 @@ def _describe(rows: pl.DataFrame) -> pl.DataFrame:
     if "time_system" in rows.columns:
         system = rows["time_system"].gather(starts).cast(pl.String)
         objects = objects.with_columns(time_system=system)
-    usable = pl.col("good") & (pl.col("kind") == "detection")
     summaries = {
-        "rb": pl.col("rb").filter(usable).median(),
-        "sgscore1": pl.col("sgscore1").median(),
+        **{name: each.combined() for name, each in FIELDS.items() if each.combine != "position"},
         # Among mixed rows, the apparent ones have no difference magnitude to offer.
         "photometry": pl.when((pl.col("photometry") == "apparent").any())
         .then(pl.lit("apparent", PHOTOMETRY))

@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from oddlight.curves import POINT_KIND
+from oddlight.fields import FIELDS
 from oddlight.io.cleaning.times import TIME_SYSTEM
 
 PHOTOMETRY = pl.Enum(["difference", "apparent", "both"])
@@ -24,14 +25,11 @@ _TYPES: dict[str, Any] = {
     "flux_err": pl.Float64,
     "apparent_mag": pl.Float64,
     "apparent_mag_err": pl.Float64,
-    "rb": pl.Float64,
     "source_id": pl.String,
     "reference_id": pl.String,
     "original_id": pl.String,  # a data release's id for this field and filter
     "field_offset": pl.Float64,
-    "ra": pl.Float64,
-    "dec": pl.Float64,
-    "sgscore1": pl.Float64,
+    **{name: each.dtype for name, each in FIELDS.items()},
     "time_system": TIME_SYSTEM,
     "photometry": PHOTOMETRY,
     "retracted": pl.Boolean,

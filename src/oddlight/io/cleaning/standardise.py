@@ -5,6 +5,7 @@ import re
 import polars as pl
 
 from oddlight.errors import OddlightError
+from oddlight.fields import FIELDS
 from oddlight.io.cleaning import cells, times
 from oddlight.io.cleaning.brightness import measurements
 from oddlight.io.cleaning.columns import BRIGHTNESS, FILE, FILE_BAND, FILE_NAME, Table, object_ids
@@ -103,9 +104,12 @@ def _bands(table: Table) -> pl.Series:
 
 def _metadata(table: Table) -> dict[str, pl.Series]:
     found = {}
-    for role in ("ra", "dec", "rb", "sgscore1", "field_offset"):
-        if (values := table.numbers(role)) is not None:
-            found[role] = values
+    for name, field in FIELDS.items():
+        if (column := table.get(name)) is not None:
+            values = column.cast(pl.String) if field.dtype == pl.String else cells.numbers(column)
+            found[name] = values.to_frame(name).select(field.tidy(pl.col(name))).to_series()
+    if (offsets := table.numbers("field_offset")) is not None:
+        found["field_offset"] = offsets
     if (withdrawn := table.numbers("retracted")) is not None:
         found["retracted"] = withdrawn > 0
     for role, known in (("time_system", times.TIME_SYSTEM), ("photometry", PHOTOMETRY)):

@@ -9,6 +9,8 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from math import inf
 
+from oddlight.fields import FIELDS
+
 
 def _names(**roles: str) -> dict[str, tuple[str, ...]]:
     return {role: tuple(names.split()) for role, names in roles.items()}
@@ -44,10 +46,6 @@ ROLES = _names(
     reference_distance="distnr dnearestrefsrc",
     reference_id="referenceid rfid",
     source_id="candid diasourceid diaforcedsourceid measurementid expid sourceid",
-    ra="ra objra radeg raj2000 meanra coordra",
-    dec="dec decl objdec decdeg dej2000 decj2000 meandec coorddec",
-    rb="rb",
-    sgscore1="sgscore1",
     status="procstatus",
     retracted="timewithdrawnmjdtai",
     time_system="timesystem",
@@ -55,7 +53,7 @@ ROLES = _names(
     original_id="",
     field_offset="",
     cutout_source="",
-)
+) | {name: each.spellings for name, each in FIELDS.items()}
 LABEL_NAMES = ("label", "classalerce", "class", "classification", "type")
 
 ZTF_BANDS = {"1": "g", "2": "r", "3": "i"}
@@ -121,6 +119,7 @@ DIALECTS = (
             original_id="originalid",
             field_offset="fieldoffset",
             cutout_source="cutoutsource",
+            reference_mag="",
         ),
         zero_point=23.9,
     ),
