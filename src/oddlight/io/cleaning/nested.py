@@ -55,9 +55,9 @@ def split_records(frame: pl.DataFrame, chosen: Mapping[str, str]) -> Records | N
     if not groups:
         return None
     described = (name for name in nested if name not in groups)
-    fields = [found for name in described for found in _inner_fields(frame[name])]
+    lifted = [found for name in described for found in _inner_fields(frame[name])]
     outer = frame.drop(nested)
-    new = {found.name: found for found in reversed(fields) if found.name not in outer.columns}
+    new = {found.name: found for found in reversed(lifted) if found.name not in outer.columns}
     return Records(outer.with_columns(*new.values()), groups)
 
 
