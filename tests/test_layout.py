@@ -6,8 +6,9 @@ from pathlib import Path
 import oddlight
 
 PACKAGE = Path(oddlight.__file__).parent
-LAYERS = """errors files parallel progress bands curves simulate io context extraction detectors
-model vetting explain runs report execution papers reviewing streaming api cli __main__""".split()  # noqa: SIM905
+LAYERS = """errors files outputs parallel progress bands fields curves simulate io context
+extraction detectors model vetting explain runs report execution papers reviewing streaming api
+cli __main__""".split()  # noqa: SIM905
 
 
 def imported_layers(path):

@@ -38,10 +38,6 @@ class TrainedModel(Model):
     dropped: dict[str, int] = field(kw_only=True)
     unread: dict[str, str] = field(kw_only=True)
 
-    def save(self, path: str | Path) -> None:
-        """Write the model as one file."""
-        Model(**_model_fields(self)).save(path)
-
 
 def _model_fields(model: Model) -> dict[str, Any]:
     return {name: getattr(model, name) for name in Model.__dataclass_fields__}

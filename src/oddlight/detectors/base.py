@@ -1,7 +1,7 @@
 """What the detectors share as scikit-learn estimators."""
 
 from abc import ABC, abstractmethod
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -18,14 +18,24 @@ class Detector(BaseEstimator, ABC):
     """
 
     scorer_: Scorer
+    _ALLOWS_GAPS: ClassVar[bool] = False
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self._ALLOWS_GAPS
+        return tags
+
+    def _rows(self, X: Any, **checks: Any) -> np.ndarray:
+        finite = "allow-nan" if self._ALLOWS_GAPS else True
+        return validate_data(self, X, dtype=np.float32, ensure_all_finite=finite, **checks)
 
     @abstractmethod
     def _fit(self, X: np.ndarray, classes: np.ndarray) -> Scorer:
         """Learn from the rows and their classes, numbered from zero."""
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn from normal objects. Only the networks use their classes, `y`."""
-        X = validate_data(self, X, dtype=np.float32, order="C", ensure_min_samples=2)
+        """Learn from normal objects. The default and the networks use their classes, `y`."""
+        X = self._rows(X, order="C", ensure_min_samples=2)
         labels = np.zeros(len(X)) if y is None else np.asarray(y).ravel()
         if len(labels) != len(X):
             raise ValueError(f"{len(X)} rows but {len(labels)} labels")
@@ -35,7 +45,7 @@ class Detector(BaseEstimator, ABC):
     def score_samples(self, X: Any) -> np.ndarray:
         """One score for each row; higher is stranger."""
         check_is_fitted(self)
-        X = validate_data(self, X, dtype=np.float32, reset=False, ensure_min_samples=0)
+        X = self._rows(X, reset=False, ensure_min_samples=0)
         return self.scorer_.score_samples(X)
 
     def state(self) -> dict[str, Any]:

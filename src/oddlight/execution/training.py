@@ -8,13 +8,13 @@ import polars as pl
 
 from oddlight import io
 from oddlight.curves import LightCurves, PhotometryKind
+from oddlight.detectors.registry import detector_kind
 from oddlight.errors import OddlightError
 from oddlight.execution.measuring import Measuring, with_merged_ids
 from oddlight.execution.partitions import Part, Partitions
 from oddlight.execution.tables import measure, require_measured, select
 from oddlight.execution.workspace import digest
 from oddlight.model import MAX_TRAINING_OBJECTS, Model, fit_model, training_sample
-from oddlight.model.scorers import check_detector
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Training:
         photometry: PhotometryKind | None,
     ) -> Self:
         """Read the labels and refuse bad options, before the input is read."""
-        check_detector(detector)
+        detector_kind(detector)
         if not 0 <= seed < 2**31:
             raise OddlightError(f"the seed must be from 0 to {2**31 - 1}, not {seed}")
         known = None if labels is None else io.read_labels(labels)

@@ -1,18 +1,18 @@
 """Scaling, routing, calibration and the model file: a feature table in, scores out."""
 
+from oddlight.detectors import DETECTOR_NAMES as DETECTORS  # noqa: F401
 from oddlight.detectors.scaling import Scaler, feature_matrix
 from oddlight.model.fitting import (
     MAX_TRAINING_OBJECTS,
     MIN_TRAINING_OBJECTS,
     fit_model,
+    fit_scorer,
     training_sample,
 )
 from oddlight.model.model import Model, load_model
-from oddlight.model.scorers import DETECTORS, fit_scorer
 from oddlight.model.taxonomy import branches_of
 
 __all__ = [
-    "DETECTORS",
     "MAX_TRAINING_OBJECTS",
     "MIN_TRAINING_OBJECTS",
     "Model",

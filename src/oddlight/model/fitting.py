@@ -4,21 +4,22 @@ import logging
 import warnings
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import dataclass
 from hashlib import blake2b
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from oddlight import progress
 from oddlight.detectors.calibration import Calibration
-from oddlight.detectors.default import DefaultScorer
+from oddlight.detectors.registry import BranchScorer, detector_kind
 from oddlight.detectors.scaling import Scaler, feature_matrix
 from oddlight.errors import OddlightError
 from oddlight.extraction import Recipe, model_columns
 from oddlight.model.model import PROFILE_QUANTILES, Branch, Model
 from oddlight.model.routing import Router
 from oddlight.model.scope import Scope
-from oddlight.model.scorers import FoldedScorer, check_detector
 from oddlight.model.taxonomy import branches_of
 
 MIN_TRAINING_OBJECTS = 10
@@ -50,14 +51,14 @@ def fit_model(
     table: pl.DataFrame,
     *,
     labels: pl.DataFrame | None = None,
-    detector: str = "default",
+    detector: Any = "default",
     feature_set: str = "default",
     recipe: Recipe | None = None,
     seed: int = 0,
     columns: list[str] | None = None,
 ) -> Model:
     """Learn what is normal from `table`; with `labels`, from the labelled objects only."""
-    check_detector(detector)
+    kind = detector_kind(detector)
     table, classes, branch_of = _training_rows(table, labels, seed)
     offered = model_columns(table.columns, feature_set) if columns is None else columns
     X = feature_matrix(table, offered)
@@ -72,9 +73,8 @@ def fit_model(
         if classes is None:
             router = Router.from_populations(scaled, seed)
         else:
-            branches_only = detector == "default"
             router = Router.from_labels(
-                scaled, classes, branch_of, seed, branches_only=branches_only
+                scaled, classes, branch_of, seed, branches_only=kind.classifies
             )
         by_branch, _ = router.probabilities(scaled, everyone, None)
         if classes is None:
@@ -86,11 +86,7 @@ def fit_model(
         for index, name in enumerate(router.branches):
             member = router.branch_of_class[label] == index
             known = None if classes is None else classes[member]
-            scorer: DefaultScorer | FoldedScorer
-            if detector == "default":
-                scorer = DefaultScorer.fit(X[member], known, seed)
-            else:
-                scorer = FoldedScorer.fit(X[member], known, detector, name, seed)
+            scorer = kind.fit(X[member], known, branch=name, seed=seed)
             rows = np.where(member, np.cumsum(member) - 1, -1)
             # Normal objects arrive by the router, its mistakes included, so those calibrate.
             arrivals = by_branch.argmax(axis=1) == index
@@ -100,7 +96,7 @@ def fit_model(
             branches.append(Branch(scorer, calibration, rows))
 
     return Model(
-        detector=detector,
+        detector=kind.name,
         feature_set=feature_set if recipe is None else recipe.feature_set,
         recipe=recipe,
         columns=columns,
@@ -112,6 +108,33 @@ def fit_model(
         profile=_profile(X, label, len(router.classes)),
         scope=Scope.fit(table, router.branch_of_class[label], len(router.branches)),
     )
+
+
+@dataclass(frozen=True)
+class TableScorer:
+    """A single fit, for protocols that hold out their own test objects."""
+
+    scorer: BranchScorer
+    columns: list[str]
+
+    def raw_score(self, table: pl.DataFrame) -> np.ndarray:
+        X = feature_matrix(table, self.columns)
+        return self.scorer.score_matrix(X, np.full(len(X), -1))
+
+
+def fit_scorer(
+    table: pl.DataFrame,
+    labels: np.ndarray | None,
+    *,
+    columns: list[str],
+    detector: Any,
+    branch: str | None = None,
+    seed: int = 0,
+) -> TableScorer:
+    """Fit scaling and one detector on these rows, and on nothing else."""
+    X = feature_matrix(table, columns)
+    scorer = detector_kind(detector).fit(X, labels, branch=branch, seed=seed, out_of_fold=False)
+    return TableScorer(scorer, columns)
 
 
 def _training_rows(

@@ -9,15 +9,17 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from oddlight import io
+from oddlight.curves import LightCurves
 from oddlight.detectors.calibration import Calibration
-from oddlight.detectors.default import DefaultScorer
+from oddlight.detectors.registry import DETECTOR_NAMES, BranchScorer, stored_kind
 from oddlight.detectors.scaling import Scaler, feature_matrix
 from oddlight.errors import OddlightError
-from oddlight.extraction import Recipe
+from oddlight.extraction import Recipe, census, standardise_table
+from oddlight.io.formats.frames import to_frame
 from oddlight.model import storage
 from oddlight.model.routing import Route, Router
 from oddlight.model.scope import Scope
-from oddlight.model.scorers import FoldedScorer, Scorer
 
 BUNDLED = Path(__file__).with_name("bundled")
 PROFILE_QUANTILES = {"p05": 0.05, "p25": 0.25, "typical": 0.5, "p75": 0.75, "p95": 0.95}
@@ -27,7 +29,7 @@ PROFILE_QUANTILES = {"p05": 0.05, "p25": 0.25, "typical": 0.5, "p75": 0.75, "p95
 class Branch:
     """A detector, its calibration, and each training object's row in it (-1 if it has none)."""
 
-    scorer: Scorer
+    scorer: BranchScorer
     calibration: Calibration
     row_of_training_object: np.ndarray
 
@@ -64,17 +66,51 @@ class Model:
     @property
     def feature_weights(self) -> np.ndarray:
         """How much each of `columns` counts in a distance; the mean is one."""
-        weights = [
-            branch.scorer.evidence.weights / branch.scorer.evidence.weights.mean()
-            for branch in self.branches
-            if isinstance(branch.scorer, DefaultScorer)
-        ]
+        each = (branch.scorer.feature_weights for branch in self.branches)
+        weights = [given / given.mean() for given in each if given is not None]
         return np.mean(weights, axis=0) if weights else np.ones(len(self.columns))
 
-    def score(
-        self, table: pl.DataFrame, *, probabilities: pl.DataFrame | None = None
-    ) -> pl.DataFrame:
-        """Score, p-value, branch and class of each row. The score is -log10 of the p-value."""
+    @property
+    def is_storable(self) -> bool:
+        """False if the detector is another library's, which only a pickle could hold."""
+        return self.detector in DETECTOR_NAMES or self.detector.startswith("oddlight.")
+
+    def score(self, table: Any, *, probabilities: pl.DataFrame | None = None) -> pl.DataFrame:
+        """Score objects against what the model learned.
+
+        Parameters
+        ----------
+        table
+            A feature table (pandas, Polars, Arrow or Astropy), `LightCurves`, or anything else
+            that `oddlight.read` takes.
+        probabilities
+            `object_id` and a column for each class, to use in place of the model's classifier.
+
+        Returns
+        -------
+        polars.DataFrame
+            A row for each object: `object_id`, `score` (-log10 of the p-value), `p_value`,
+            `branch`, `class`, `class_probability` and `branch_agrees`. They are null for a light
+            curve that cannot be measured. `oddlight.find` adds concerns and reasons.
+
+        Raises
+        ------
+        OddlightError
+            If the input lacks the model's features, or has none of its bands.
+        """
+        if not isinstance(table, LightCurves | str | Path | list | tuple):
+            table = to_frame(table)
+            if "object_id" in table.columns and set(self.columns) & set(table.columns):
+                return self._score(table.cast({"object_id": pl.String}), probabilities)
+        content = io.read_input(table)
+        if not isinstance(content, LightCurves):
+            return self._score(standardise_table(content.table), probabilities)
+        self.check_census(census(content))
+        assert self.recipe is not None
+        scores = self._score(self.recipe.extract(content).table, probabilities)
+        return content.ids.to_frame().join(scores, "object_id", "left", maintain_order="left")
+
+    def _score(self, table: pl.DataFrame, probabilities: pl.DataFrame | None) -> pl.DataFrame:
         X, training_row = self.inputs(table)
         route = self.route(table, probabilities=probabilities)
         score = self.score_matrix(X, training_row, route.branch)
@@ -97,12 +133,9 @@ class Model:
         self, table: pl.DataFrame
     ) -> tuple[np.ndarray, np.ndarray, list[np.ndarray] | None]:
         X, training_row = self.inputs(table)
-        # The default detector judges an object against a class, so that is the class reported.
-        within = [
-            branch.scorer.class_probabilities(X, branch.rows(training_row))
-            for branch in self.branches
-            if isinstance(branch.scorer, DefaultScorer)
-        ]
+        # A detector that judges an object against a class also says which class that is.
+        each = (b.scorer.class_probabilities(X, b.rows(training_row)) for b in self.branches)
+        within = [shares for shares in each if shares is not None]
         return self.scaler.transform(X), training_row, within or None
 
     def score_matrix(
@@ -165,11 +198,23 @@ class Model:
             )
 
     def save(self, path: str | Path) -> None:
-        """Write the model as one file."""
+        """Write the model as one file, which holds no pickle.
+
+        Raises
+        ------
+        OddlightError
+            If the detector is another library's estimator.
+        """
+        if not self.is_storable:
+            raise OddlightError(f"{path}: {self.detector} cannot be saved without a pickle")
+        self.save_for_review(path)
+
+    def save_for_review(self, path: str | Path) -> None:
+        """As `save`, but another library's detector is left out instead of refused."""
         storage.write_state(self._state(), Path(path))
 
     def _state(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self.__dataclass_fields__} | {
+        return {name: getattr(self, name) for name in Model.__dataclass_fields__} | {
             "recipe": self.recipe and asdict(self.recipe),
             "scaler": vars(self.scaler),
             "router": self.router.state(),
@@ -182,7 +227,7 @@ class Model:
 
     @classmethod
     def _restore(cls, state: dict[str, Any]) -> Self:
-        restore = DefaultScorer.restore if state["detector"] == "default" else FoldedScorer.restore
+        restore = stored_kind(state["detector"]).restore
         rebuilt: dict[str, Any] = {
             "recipe": state["recipe"] and Recipe.from_dict(state["recipe"]),
             "scaler": Scaler(**state["scaler"]),

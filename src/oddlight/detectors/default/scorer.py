@@ -8,6 +8,7 @@ import numpy as np
 from oddlight.detectors.calibration import Calibration
 from oddlight.detectors.default.evidence import ClassEvidence, FieldEvidence
 from oddlight.detectors.scaling import Scaler
+from oddlight.detectors.trees import as_matrix
 
 _FLAGGED_SHARE, _CLASS_SHARE = 0.05, 0.07
 _MIN_CLASS_SIZE = 15
@@ -66,6 +67,15 @@ class DefaultScorer:
             total[predicted == index] -= np.interp(total[predicted == index], knots, lowering)
         return total
 
+    def score_samples(self, X: Any) -> np.ndarray:
+        """One score for each new row; higher is stranger."""
+        X = as_matrix(X, len(self.feature_weights))
+        return self.score_matrix(X, np.full(len(X), -1))
+
+    @property
+    def feature_weights(self) -> np.ndarray:
+        return self.evidence.weights
+
     def class_probabilities(self, X: np.ndarray, training_row: np.ndarray) -> np.ndarray:
         """Of the branch's classes, in alphabetical order."""
         if isinstance(self.evidence, FieldEvidence):
@@ -88,6 +98,7 @@ class DefaultScorer:
 
     def state(self) -> dict[str, Any]:
         return vars(self) | {
+            "kind": "default",
             "scaler": vars(self.scaler),
             "evidence": self.evidence.state(),
             "calibrations": {name: vars(each) for name, each in self.calibrations.items()},
