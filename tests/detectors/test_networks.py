@@ -18,7 +18,7 @@ SCHEDULE = training.Schedule(3e-3, 32, max_steps=500, steps_per_check=50, patien
 @pytest.mark.parametrize("name", ["ae", "agn-ae"])
 def test_the_exported_network_is_the_one_that_was_trained(name):
     detector = small(name).fit(TRAINING)
-    held_back = training.Objects(TRAINING, np.zeros(len(TRAINING), int), 0).held_back
+    held_back = training.TrainingSet(TRAINING, np.zeros(len(TRAINING), int), 0).validation
     error = detector.score_samples(TRAINING[held_back]).mean()
     assert error == pytest.approx(min(detector.validation_losses_), rel=1e-4)
 
@@ -57,11 +57,11 @@ def test_training_stops_when_the_held_back_loss_does():
 
 def test_batches_are_balanced_and_spare_the_held_back():
     classes = np.repeat([0, 1, 2], [900, 97, 3])
-    objects = training.Objects(np.zeros((1000, 2), "f4"), classes, 0)
+    objects = training.TrainingSet(np.zeros((1000, 2), "f4"), classes, 0)
     drawn = objects.draw((30_000,), np.random.default_rng(0))
     np.testing.assert_allclose(np.bincount(classes[drawn]), 10_000, rtol=0.03)
-    assert len(objects.held_back) == 99
-    assert not set(drawn) & set(objects.held_back)
+    assert len(objects.validation) == 99
+    assert not set(drawn) & set(objects.validation)
 
 
 def test_mcdsvdd_has_a_centre_for_each_class_and_none_near_zero():
@@ -104,7 +104,7 @@ def test_a_collapsing_svdd_is_stopped_while_it_still_tells_objects_apart(caplog)
     """A centre at zero, which the detectors never choose, is reached by vanishing weights."""
     design, random = replace(DESIGN, objective="contract"), np.random.default_rng(0)
     start = [{"encoder": part["encoder"]} for part in initial_network(DESIGN, 16, random)]
-    objects = training.Objects(TRAINING, np.zeros(len(TRAINING), int), 0)
+    objects = training.TrainingSet(TRAINING, np.zeros(len(TRAINING), int), 0)
     schedule = replace(SCHEDULE, max_steps=5000, weight_decay=100, patience=100)
     trained = training.train(
         design, tuple(start), objects, schedule, random, np.zeros((1, 4), "f4")

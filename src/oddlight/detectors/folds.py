@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
+from inspect import signature
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +11,8 @@ from oddlight import detectors
 from oddlight.detectors.scaling import Method, Scaler
 
 _FOLDS = 3
+
+Validation = tuple[np.ndarray, np.ndarray]  # other normal rows, unscaled, and their labels
 
 
 class _WithoutClassifier:
@@ -27,9 +30,19 @@ class ScaledScorer(_WithoutClassifier):
     detector: Any
 
     @classmethod
-    def fit(cls, X: np.ndarray, labels: np.ndarray | None, estimator: Any, scaling: Method) -> Self:
-        scaler = Scaler.fit(X, scaling)
-        return cls(scaler, estimator.fit(scaler.transform(X), labels))
+    def fit(
+        cls,
+        X: np.ndarray,
+        labels: np.ndarray | None,
+        estimator: Any,
+        scaling: Method,
+        validation: Validation | None = None,
+    ) -> Self:
+        """Fit both on unscaled rows. An estimator that stops early does so on `validation`."""
+        scaler, stopping = Scaler.fit(X, scaling), {}
+        if validation and "X_val" in signature(estimator.fit).parameters:
+            stopping = {"X_val": scaler.transform(validation[0]), "y_val": validation[1]}
+        return cls(scaler, estimator.fit(scaler.transform(X), labels, **stopping))
 
     def score_matrix(self, X: np.ndarray, training_row: np.ndarray | None = None) -> np.ndarray:
         return self.detector.score_samples(self.scaler.transform(X)).astype(float)

@@ -1,11 +1,8 @@
-"""The neural detectors: autoencoders, and the SVDDs that start from one.
-
-After fitting, `validation_losses_` has the held-back loss at each check and `ending_` says why
-training stopped.
-"""
+"""The neural detectors: autoencoders, and the SVDDs that start from one."""
 
 import hashlib
 from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,39 +11,64 @@ from oddlight.detectors.layers import Design, export, initial_network
 from oddlight.detectors.network_scorers import CentreScorer, ReconstructionScorer
 from oddlight.detectors.scorers import Scorer
 from oddlight.detectors.sharing import shared
-from oddlight.detectors.training import Objects, Schedule, Trained, train
+from oddlight.detectors.training import Schedule, TrainedNetwork, TrainingSet, train
 
 SMALL_BATCH, PAPER_BATCH = 128, 1024
 FEWEST_STEPS = 600
 EPOCHS = 20
+PAPER_EPOCHS = 10_000  # the limit in the ALeRCE authors' code
 VAE_DRAWS = 10
 SMALLEST_CENTRE = 0.01  # a centre at zero would be reached by zero weights
+# With a falling rate, this much training reaches the validation loss of the AGN paper's own.
+AGN_EPOCHS, AGN_STEPS = 50, (3_000, 15_000)
+AGN_CONSTANT_RATE_STEPS = 40_000
 
 
-def _train_autoencoder(design: Design, objects: Objects, schedule: Schedule, seed: int) -> Trained:
-    def fit() -> Trained:
+def _train_autoencoder(
+    design: Design, objects: TrainingSet, schedule: Schedule, seed: int
+) -> TrainedNetwork:
+    def fit() -> TrainedNetwork:
         random = np.random.default_rng([seed, 1])
         network = initial_network(design, objects.X.shape[1], random)
         return train(design, network, objects, schedule, random)
 
-    data = b"".join(part.tobytes() for part in (objects.X, objects.real, objects.classes))
+    parts = (objects.X, objects.real, objects.classes, objects.validation)
+    data = b"".join(part.tobytes() for part in parts)
     return shared((design, schedule, seed, hashlib.sha256(data).digest()), fit)
 
 
 class Autoencoder(Detector):
-    """Strange rows are those that a network cannot rebuild from a narrow layer.
+    """An autoencoder, whose score is the mean squared error of a row's reconstruction.
 
-    The ALeRCE paper's design: batch normalisation and leaky ReLU after each `hidden` layer, a
+    The ALeRCE paper's design: batch normalisation and leaky ReLU after each hidden layer, a
     linear latent layer, and a mirrored decoder ending in tanh. Batches are class-balanced.
 
     Parameters
     ----------
-    batch_size
+    hidden : tuple of int, default (512, 256, 128)
+        The widths of the encoder's hidden layers.
+    latent : int, default 64
+        The width of the latent layer.
+    learning_rate : float, default 1e-3
+        Adam's rate.
+    batch_size : int, optional
         By default the paper's 1,024 for over 30,720 objects, and 128 for fewer.
-    max_steps
-        By default 20 passes over the objects, and at least 600 steps.
-    patience
-        Checks of the held-back loss, 50 steps apart, that may pass without a gain.
+    max_steps : int, optional
+        By default 20 epochs, and at least 600 steps.
+    patience : int, default 3
+        Checks of the validation loss, 50 steps apart, that may pass without a gain.
+    patience_epochs : int, optional
+        Train as the paper's authors do instead: in batches of 1,024, for up to 10,000 epochs,
+        until this many pass without a gain. They use 100.
+    seed : int, default 0
+        The seed of the weights, the batches and the validation rows.
+
+    Attributes
+    ----------
+    validation_losses_ : list of float
+        The validation loss before training, then at each check. The best weights are kept.
+    ending_ : {"converged", "step limit", "collapsed", "diverged"}
+        Why training stopped.
     """
 
     def __init__(
@@ -58,6 +80,7 @@ class Autoencoder(Detector):
         batch_size: int | None = None,
         max_steps: int | None = None,
         patience: int = 3,
+        patience_epochs: int | None = None,
         seed: int = 0,
     ) -> None:
         self.hidden = hidden
@@ -66,20 +89,65 @@ class Autoencoder(Detector):
         self.batch_size = batch_size
         self.max_steps = max_steps
         self.patience = patience
+        self.patience_epochs = patience_epochs
         self.seed = seed
+
+    def fit(self, X: Any, y: Any = None, *, X_val: Any = None, y_val: Any = None) -> Self:
+        """Learn from normal objects.
+
+        Parameters
+        ----------
+        X : array of shape (n_objects, n_features)
+            Finite, scaled features.
+        y : array of shape (n_objects,), optional
+            The objects' classes.
+        X_val, y_val : arrays, optional
+            Other normal objects, which only decide when to stop. By default a tenth of `X` does.
+            Those of a class that `y` lacks are not used.
+
+        Returns
+        -------
+        self
+
+        Raises
+        ------
+        OddlightError
+            If the loss diverges, as it does on unscaled features.
+        """
+        if X_val is None:
+            return super().fit(X, y)
+        X = self._rows(X, ensure_min_samples=2)
+        X_val = self._rows(X_val, reset=False, ensure_min_samples=0)
+        if y is None:
+            y, y_val = np.zeros(len(X)), np.zeros(len(X_val))
+        if np.shape(y) != (len(X),) or np.shape(y_val) != (len(X_val),):
+            raise ValueError("y and y_val need one label for each row of X and X_val")
+        known = np.isin(y_val, y)
+        classes = np.unique(np.append(y, np.asarray(y_val)[known]), return_inverse=True)[1]
+        self.scorer_ = self._fit(np.vstack([X, X_val[known]]), classes, int(known.sum()))
+        return self
 
     def _design(self) -> Design:
         return Design("reconstruct", tuple(self.hidden), self.latent)
 
     def _schedule(self, n_objects: int) -> Schedule:
+        if self.patience_epochs:
+            # A small sample is one batch, rounded up so that the loop is seldom compiled anew.
+            size = self.batch_size or min(PAPER_BATCH, -(-n_objects // SMALL_BATCH) * SMALL_BATCH)
+            epoch = -(-n_objects // size)
+            limit = self.max_steps or PAPER_EPOCHS * epoch
+            return Schedule(
+                self.learning_rate, size, limit, epoch, self.patience_epochs, smallest_gain=0
+            )
         is_large = n_objects * EPOCHS > FEWEST_STEPS * PAPER_BATCH
-        batch_size = self.batch_size or (PAPER_BATCH if is_large else SMALL_BATCH)
-        max_steps = self.max_steps or max(FEWEST_STEPS, n_objects * EPOCHS // batch_size)
-        return Schedule(self.learning_rate, batch_size, max_steps, 50, self.patience)
+        size = self.batch_size or (PAPER_BATCH if is_large else SMALL_BATCH)
+        limit = self.max_steps or max(FEWEST_STEPS, n_objects * EPOCHS // size)
+        return Schedule(self.learning_rate, size, limit, 50, self.patience)
 
-    def _fit(self, X: np.ndarray, classes: np.ndarray) -> Scorer:
-        design, objects = self._design(), Objects(X, classes, self.seed)
-        trained = _train_autoencoder(design, objects, self._schedule(len(X)), self.seed)
+    def _fit(self, X: np.ndarray, classes: np.ndarray, n_validation: int = 0) -> Scorer:
+        design, objects = self._design(), TrainingSet(X, classes, self.seed, n_validation)
+        schedule = self._schedule(len(X) - n_validation)
+        trained = _train_autoencoder(design, objects, schedule, self.seed)
         self.validation_losses_, self.ending_ = trained.losses, trained.ending
         n_draws = VAE_DRAWS if design.objective == "variational" else 0
         return ReconstructionScorer(
@@ -91,7 +159,10 @@ class Autoencoder(Detector):
 
 
 class VariationalAutoencoder(Autoencoder):
-    """A variational autoencoder of the same shape; its score is the error over ten draws."""
+    """A variational autoencoder, whose score is the reconstruction error over ten draws.
+
+    Its parameters and attributes are those of `Autoencoder`.
+    """
 
     def _design(self) -> Design:
         return replace(super()._design(), objective="variational")
@@ -100,8 +171,8 @@ class VariationalAutoencoder(Autoencoder):
 class DeepSVDD(Autoencoder):
     """A trained autoencoder's encoder, refitted to draw every row to one fixed centre.
 
-    The score is the squared distance from that centre (Ruff et al. 2018). The parameters are the
-    autoencoder's; the refit runs at the paper's learning rate and weight decay.
+    The score is the squared distance from that centre (Ruff et al. 2018). The parameters and
+    attributes are those of `Autoencoder`; the refit runs at the paper's rate and weight decay.
     """
 
     _REFIT_RATE = 5e-4
@@ -111,8 +182,9 @@ class DeepSVDD(Autoencoder):
         """Where each class is drawn to."""
         return np.tile(codes.mean(axis=0), (classes.max() + 1, 1))
 
-    def _fit(self, X: np.ndarray, classes: np.ndarray) -> Scorer:
-        design, objects = self._design(), Objects(X, classes, self.seed)
+    def _fit(self, X: np.ndarray, classes: np.ndarray, n_validation: int = 0) -> Scorer:
+        design, objects = self._design(), TrainingSet(X, classes, self.seed, n_validation)
+        X = X[: len(X) - n_validation]
         schedule = self._schedule(len(X))
         start = _train_autoencoder(design, objects, schedule, self.seed)
         encoder = export(design, start.weights, start.running, "encoder", X.shape[1])
@@ -138,7 +210,8 @@ class DeepSVDD(Autoencoder):
 class MultiClassDeepSVDD(DeepSVDD):
     """MCDSVDD: a Deep SVDD with one centre per class, scored by the nearest.
 
-    From Pérez-Carrasco et al. (2023). Without classes it is a Deep SVDD.
+    From Pérez-Carrasco et al. (2023). Without classes it is a Deep SVDD. Its parameters and
+    attributes are those of `Autoencoder`.
     """
 
     def _centres(self, codes: np.ndarray, classes: np.ndarray) -> np.ndarray:
@@ -149,7 +222,28 @@ class AGNAutoencoder(Autoencoder):
     """The autoencoder of De Bonis et al., for standardised features. It never uses labels.
 
     A ReLU encoder, a leaky ReLU decoder with a linear output, batch normalisation, dropout of 0.3
-    and gradients clipped to a norm of 1. The held-back loss is checked every 500 steps.
+    and gradients clipped to a norm of 1. Its attributes are those of `Autoencoder`.
+
+    Parameters
+    ----------
+    hidden : tuple of int, default (256, 128)
+        The widths of the encoder's hidden layers.
+    latent : int, default 10
+        The width of the latent layer.
+    learning_rate : float, default 1e-4
+        Adam's rate at the end of training.
+    starting_rate : float or None, default 1.5e-3
+        The rate at the start. None keeps `learning_rate` throughout, as the paper does, which
+        takes about seven times as long.
+    batch_size : int, default 32
+        The rows in each step.
+    max_steps : int, optional
+        By default 50 epochs, within 3,000 to 15,000 steps; at a constant rate, 40,000 steps.
+    patience : int, default 10
+        At a constant rate: checks of the validation loss, 500 steps apart, that may pass without
+        a gain.
+    seed : int, default 0
+        The seed of the weights, the batches, the dropout and the validation rows.
     """
 
     def __init__(
@@ -158,20 +252,20 @@ class AGNAutoencoder(Autoencoder):
         hidden: tuple[int, ...] = (256, 128),
         latent: int = 10,
         learning_rate: float = 1e-4,
+        starting_rate: float | None = 1.5e-3,
         batch_size: int = 32,
-        max_steps: int = 40_000,
+        max_steps: int | None = None,
         patience: int = 10,
         seed: int = 0,
     ) -> None:
-        super().__init__(
-            hidden=hidden,
-            latent=latent,
-            learning_rate=learning_rate,
-            batch_size=batch_size,
-            max_steps=max_steps,
-            patience=patience,
-            seed=seed,
-        )
+        self.hidden = hidden
+        self.latent = latent
+        self.learning_rate = learning_rate
+        self.starting_rate = starting_rate
+        self.batch_size: int = batch_size
+        self.max_steps = max_steps
+        self.patience = patience
+        self.seed = seed
 
     def _design(self) -> Design:
         return replace(
@@ -184,7 +278,14 @@ class AGNAutoencoder(Autoencoder):
         )
 
     def _schedule(self, n_objects: int) -> Schedule:
-        return replace(super()._schedule(n_objects), steps_per_check=500)
+        rate, size = self.learning_rate, self.batch_size
+        if self.starting_rate is None:
+            return Schedule(
+                rate, size, self.max_steps or AGN_CONSTANT_RATE_STEPS, 500, self.patience
+            )
+        limit = self.max_steps or int(np.clip(n_objects * AGN_EPOCHS // size, *AGN_STEPS))
+        # No early stop: the last, slow steps give most of the gain.
+        return Schedule(rate, size, limit, 500, patience=limit, starting_rate=self.starting_rate)
 
-    def _fit(self, X: np.ndarray, classes: np.ndarray) -> Scorer:
-        return super()._fit(X, np.zeros_like(classes))
+    def _fit(self, X: np.ndarray, classes: np.ndarray, n_validation: int = 0) -> Scorer:
+        return super()._fit(X, np.zeros_like(classes), n_validation)
