@@ -3,7 +3,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import oddlight
-from oddlight.execution import measuring, partitions, splitting, tables, training
+from oddlight.execution import measuring, partitions, splitting, training
 from oddlight.simulate import simulate
 
 SHORT_CURVES = {"SNIa": 2, "SNII": 1, "QSO": 1}
@@ -57,10 +57,10 @@ def cut_small(monkeypatch):
 @pytest.fixture
 def measured(monkeypatch):
     """The ids of the objects that jobs measure, with any repeats."""
-    ids = []
+    ids, measure = [], measuring.measure
 
     def counting(curves, *arguments):
-        extraction = tables.measure(curves, *arguments)
+        extraction = measure(curves, *arguments)
         ids.extend(extraction.table["object_id"])
         return extraction
 
@@ -72,7 +72,8 @@ def measured(monkeypatch):
 @pytest.fixture
 def assert_same_run():
     def compare(run, other):
-        assert_frame_equal(run.scores, other.scores, check_exact=True)
+        scores = (r.scores.drop("label", strict=False) for r in (run, other))
+        assert_frame_equal(*scores, check_exact=True)
         assert_frame_equal(run.skipped, other.skipped)
         assert_frame_equal(
             *(r.explanations.sort("object_id", maintain_order=True) for r in (run, other))

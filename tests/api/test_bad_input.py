@@ -7,7 +7,7 @@ import pytest
 from filelock import FileLock
 
 import oddlight
-from oddlight.execution.session import WORK
+from oddlight.execution.claims import WORK
 
 
 @pytest.fixture

@@ -7,8 +7,8 @@ from astropy.table import Table
 from polars.testing import assert_frame_equal
 
 import oddlight
+from oddlight.execution.loading import load
 from oddlight.execution.scoring import score_curves
-from oddlight.execution.tables import load_features
 from oddlight.runs import RunWriter
 from oddlight.simulate import simulate
 
@@ -176,19 +176,25 @@ def test_a_plain_table_of_transients_counts_as_difference_photometry(label, give
     assert oddlight.train(rows, photometry=given).recipe.photometry == kind
 
 
-def test_load_features_measures_only_what_is_asked(spread_files, whole_run):
+def test_the_loader_measures_only_what_is_asked(spread_files, whole_run):
     ids = whole_run.scores["object_id"].head(4)
-    featured = load_features(spread_files, only=ids)
-    assert_frame_equal(featured.table, whole_run.features(ids))
-    assert featured.recipe.bands == whole_run.model.recipe.bands
+    with load(spread_files, oddlight.Options()) as loaded:
+        assert_frame_equal(loaded.measure(only=ids)[0].collect(), whole_run.features(ids))
+        assert loaded.curves(ids).points.equals(whole_run.curves(ids).points)
 
 
-@pytest.mark.parametrize("manifest", ["study.json", "evaluation.json"])
-def test_another_jobs_results_are_not_overwritten(manifest, small_survey, tmp_path):
-    for name in (manifest, "report.html"):
-        (tmp_path / name).write_text("{}")
-    with pytest.raises(oddlight.OddlightError, match="another job's results"):
-        oddlight.find(small_survey.detections, tmp_path)
-    with pytest.raises(oddlight.OddlightError, match="another job's results"):
-        oddlight.stream("ztf-transients", tmp_path, replay=small_survey.detections)
-    assert (tmp_path / "report.html").read_text() == "{}"
+def test_the_users_label_stands_beside_the_class_and_can_be_cut_on(labelled_run, small_survey):
+    expected = small_survey.labels.filter(label="SNII")["object_id"]
+    found = labelled_run.where("label = SNII")["object_id"]
+    assert len(found) > 10 and set(found) == set(expected) & set(labelled_run.scores["object_id"])
+
+
+def test_cuts_join_the_scores_and_the_features(small_survey, labelled_run):
+    cuts = ["class != QSO", "p_value < 0.3", "detections >= 20"]
+    run = oddlight.find(small_survey.detections, model=labelled_run.model, where=cuts, report=False)
+    rows = run.scores.join(run.features(), "object_id")
+    wanted = rows.filter(
+        pl.col("class") != "QSO", pl.col("p_value") < 0.3, pl.col("n_points") >= 20
+    )
+    assert 0 < run.candidates.height < 60
+    assert set(run.candidates["object_id"]) == set(wanted.filter(set_apart=False)["object_id"])

@@ -1,5 +1,7 @@
 """However the input is cut, the results are those of one partition in memory."""
 
+from contextlib import contextmanager
+
 import numpy as np
 import polars as pl
 import pytest
@@ -10,15 +12,17 @@ from polars.testing import assert_frame_equal
 import oddlight
 from oddlight import io
 from oddlight.execution import splitting, training
-from oddlight.execution.session import partitioned
+from oddlight.execution.loading import load
 from oddlight.model import fitting
 
 IDS = st.sampled_from([None, "0", "007", "a", "B", "b", "é", "zz", "星"])
 QUICK = {"feature_set": "agn", "detector": "iforest"}
 
 
+@contextmanager
 def opened(inputs):
-    return partitioned(inputs, None, columns=None, threads=None, scheduler=None)
+    with load(inputs, oddlight.Options()) as loaded:
+        yield loaded.parts
 
 
 def test_find_gives_the_same_run(cut_small, spread_files, whole_run, tmp_path, assert_same_run):

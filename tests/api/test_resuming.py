@@ -9,8 +9,7 @@ import pytest
 
 import oddlight
 from oddlight import io
-from oddlight.api import features
-from oddlight.execution import scoring, splitting, workers
+from oddlight.execution import loading, scoring, splitting, workers
 from oddlight.runs import RunWriter
 
 
@@ -150,7 +149,7 @@ def test_features_resume(measured, spread_files, whole_run, tmp_path):
     def job():
         return oddlight.features(spread_files, tmp_path / "f.parquet")
 
-    interrupt(job, features, "_measure", after=2)
+    interrupt(job, loading, "_measure", after=2)
     assert not (tmp_path / "f.parquet").exists()
     assert job().table.equals(whole_run.features())
     assert len(measured) == len(set(measured))

@@ -7,8 +7,21 @@ from oddlight.errors import OddlightError
 from oddlight.runs import Cuts
 
 TABLE = pl.DataFrame(
-    {"n_points": [5, 20, 30, 40], "g-r max": [-1, 0.5, None, float("nan")]}, strict=False
+    {
+        "n_points": [5, 20, 30, 40],
+        "g-r max": [-1, 0.5, None, float("nan")],
+        "class": ["CV/Nova", "SNIa", "red, and slow", None],
+        "gaia_id": ["4295806720", "4295806721", None, None],
+        "rising": [True, False, None, True],
+        "concern_codes": [["blend"], [], None, ["jump", "blend"]],
+    },
+    strict=False,
 )
+
+
+def kept_by(text):
+    on_scores, _ = Cuts.parse(text).conditions(TABLE.schema, [])
+    return TABLE.filter(on_scores or True)["n_points"].to_list()
 
 
 @pytest.mark.parametrize(
@@ -20,17 +33,29 @@ TABLE = pl.DataFrame(
         ("30 >= n_points, n_points != 20", [5, 30]),
         ("g-r max > -2", [5, 20]),
         ("g-r max = .5 and n_points == 20", [20]),
+        ("class = cv/nova", [5]),
+        ("class != SNIa", [5, 30, 40]),
+        ("class = 'red, and slow' AND n_points > 3", [30]),
+        ("class = null", [40]),
+        ("g-r max != null", [5, 20]),
+        ("gaia_id = 4295806721", [20]),
+        ("rising = true", [5, 40]),
+        ("concern_codes = blend", [5, 40]),
+        ("concern_codes != jump", [5, 20, 30]),
         ("", [5, 20, 30, 40]),
     ],
 )
 def test_cuts_keep_what_they_say(text, kept):
-    assert TABLE.filter(Cuts.parse(text).condition(TABLE.columns))["n_points"].to_list() == kept
+    assert kept_by(text) == kept
 
 
-@pytest.mark.parametrize("text", ["n_points", "n_points > many", "> 3", "n_points => 3", "x < 1"])
+@pytest.mark.parametrize(
+    "text",
+    ["n_points", "n_points > many", "> 3", "n_points => 3", "x < 1", "class > 3", "rising = maybe"],
+)
 def test_a_cut_that_cannot_be_used_is_refused(text):
     with pytest.raises(OddlightError, match="cut"):
-        Cuts.parse(text).condition(TABLE.columns)
+        kept_by(text)
 
 
 @given(st.floats(allow_nan=False, allow_infinity=False), st.sampled_from(["<", ">=", "!="]))

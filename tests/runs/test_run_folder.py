@@ -76,7 +76,7 @@ def test_a_later_part_supersedes_and_a_reader_follows(tmp_path):
 
 def test_an_earlier_run_stays_whole_until_the_next_is_published(run):
     run.verdicts.add(FORMULA, "outlier")
-    run.report_path.write_text("old")
+    run.report_path.write_text('<meta name="generator" content="oddlight 0.2">')
     before = contents(run.folder)
     writer = write_parts(RunWriter(run.folder))
     with pytest.raises(OddlightError, match="did you mean n_points"):

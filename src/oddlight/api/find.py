@@ -5,54 +5,44 @@ import shutil
 import tempfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 from uuid import uuid4
 
 import polars as pl
 
 from oddlight import io, progress
-from oddlight.curves import PhotometryKind
+from oddlight.detectors.registry import detector_kind
 from oddlight.errors import OddlightError
-from oddlight.execution.measuring import (
-    Measuring,
-    SideTable,
-    check_recipe_options,
-    choose_recipe,
-    refuse_curve_options,
-)
+from oddlight.execution.claims import is_refusal
+from oddlight.execution.loading import LoadedInput, load
+from oddlight.execution.measuring import SideTable, require_measured
+from oddlight.execution.options import OptionKeywords, Options, refuse_contradiction, takes_options
 from oddlight.execution.partitions import Partitions
-from oddlight.execution.scoring import EXPLAIN_TOP, PartScorer
-from oddlight.execution.session import is_refusal, partitioned, refuse_overwriting
-from oddlight.execution.tables import require_measured
+from oddlight.execution.scoring import PartScorer, check_catalog, explained, scores_schema
 from oddlight.execution.training import Training
 from oddlight.execution.workspace import MemoryWorkspace, digest, stamp
 from oddlight.model import Model, load_model
-from oddlight.papers.results import refuse_other_results
+from oddlight.outputs import RUN_FILES
 from oddlight.runs import Cuts, Run, RunWriter
 
 _INPUTS_LISTED = 100
 
 
+@takes_options
 def find(
     inputs: Any,
     output: str | Path | None = None,
     *,
     labels: Any = None,
     model: Model | str | Path | None = None,
-    feature_set: str | None = None,
-    detector: str | None = None,
-    catalog: Any = None,
+    detector: Any = None,
     probabilities: Any = None,
     threshold: float = 0.01,
     where: str | Iterable[str] | None = None,
-    columns: Mapping[str, str] | None = None,
-    photometry: PhotometryKind | None = None,
-    period_range: tuple[float, float] | None = None,
     report: bool = True,
     seed: int = 0,
-    threads: int | None = None,
-    scheduler: str | None = None,
     notes: Mapping[str, Any] | None = None,
+    **options: Unpack[OptionKeywords],
 ) -> Run:
     """Rank light curves, or the rows of a feature table, from the strangest down.
 
@@ -60,31 +50,43 @@ def find(
 
     Parameters
     ----------
-    output
+    inputs : path, table, LightCurves or list of these
+        Files, folders or globs, or pandas, Polars, Arrow or Astropy tables.
+    output : path, optional
         The run folder. The default is a temporary one, which lasts as long as Python runs.
-    model
-        A `Model`, a model file, or the name of a bundled model. It brings its own features and
-        detector; options that contradict it are refused.
-    probabilities
-        A path or table with a column for each of the model's classes, such as ALeRCE's, to use
-        in place of the model's own classifier.
-    threshold
+    labels : path or table, optional
+        An id column and `label`. Only labelled objects are learned from.
+    model : Model, path or str, optional
+        A model, its file, or the name of a bundled one: "ztf" or "ztf-transients". It brings its
+        own features and detector; options that contradict it are refused.
+    detector : str or estimator, optional
+        One of `oddlight.detectors.DETECTOR_NAMES`, or a scikit-learn or PyOD estimator.
+    probabilities : path or table, optional
+        A column for each of the model's classes, such as ALeRCE's, to use in place of the model's
+        own classifier.
+    threshold : float, default 0.01
         The p-value below which an object is flagged.
-    where
-        Cuts on the candidate list, such as "n_points >= 20" or "0.2 < period < 1".
-    report
+    where : str or list of str, optional
+        Cuts on the candidate list, such as "0.2 < period < 1" or "branch = Transient".
+    report : bool, default True
         Whether to write `report.html`.
-    notes
+    seed : int, default 0
+        The seed of every random draw.
+    notes : mapping, optional
         Further entries for `run.json`.
-    labels, detector, seed
-        As in `oddlight.train`.
-    inputs, feature_set, catalog, columns, photometry, period_range, threads, scheduler
-        As in `oddlight.features`.
+    **options
+        The fields of `oddlight.Options`.
 
     Returns
     -------
     Run
         With `scores` in order of rank, `explanations`, `skipped`, `info` and `report_path`.
+
+    Raises
+    ------
+    OddlightError
+        If no object can be scored, an option cannot be used, or writing to `output` would destroy
+        an input or a file that oddlight did not write.
 
     Examples
     --------
@@ -96,58 +98,49 @@ def find(
     """
     if not 0 <= threshold <= 1:
         raise OddlightError(f"the threshold is a p-value from 0 to 1, not {threshold}")
-    check_recipe_options(feature_set or "default", photometry, period_range)
-    cuts = Cuts.parse(where)
-    source: Training | Model
-    if model is None:
-        source = Training.checked(
-            labels, feature_set or "default", detector or "default", seed, photometry
-        )
-        if probabilities is not None and labels is None:
-            raise OddlightError("--probabilities needs classes: give --labels or a --model")
-    else:
-        source = model if isinstance(model, Model) else load_model(model)
-        _refuse_contradictions(source, labels, feature_set, detector, photometry, period_range)
-    extra = None if catalog is None else io.read_catalog(catalog)
+    shared, cuts = Options(**options), Cuts.parse(where)
+    source = _model_source(model, labels, detector, seed, shared)
+    if probabilities is not None and labels is None and model is None:
+        raise OddlightError("--probabilities needs classes: give --labels or a --model")
     supplied = None if probabilities is None else io.read_catalog(probabilities)
-    folder = _run_folder(output, scheduler)
-    for name in ("scores.parquet", "candidates.csv"):
-        refuse_overwriting(folder / name, labels, catalog, probabilities)
-    options = {
+    folder = RunWriter(_run_folder(output, shared.scheduler)).results
+    described = {
         "labels": _name(labels),
         "model": _name(model),
         "feature_set": source.feature_set,
         "detector": source.detector,
-        "catalog": _name(catalog),
+        "catalog": _name(shared.catalog),
         "probabilities": _name(probabilities),
         "threshold": threshold,
-        "columns": dict(columns or {}),
+        "columns": dict(shared.columns or {}),
         "seed": source.seed,
     }
+    trained = source if isinstance(source, Model) else None
+    reads = (labels, probabilities, model)
 
-    with partitioned(
-        inputs, folder, is_run=True, columns=columns, threads=threads, scheduler=scheduler
-    ) as parts:
+    with load(inputs, shared, folder, writes=RUN_FILES, reads=reads, model=trained) as loaded:
+        parts, measurer = loaded.parts, loaded.measurer
+        known = None
         if isinstance(source, Training):
-            recipe = choose_recipe(parts, source.feature_set, photometry, period_range)
-            measuring = Measuring.of(parts, recipe, extra)
-            origin = digest(source.sample_stage(measuring), options, photometry)
+            known = source.labels_of(parts)
+            origin = digest(source.sample_stage(measurer), described, shared.photometry)
         else:
-            if parts.of_features:
-                refuse_curve_options(parts, photometry, period_range)
-            measuring = Measuring.of(parts, source.recipe, extra)
-            _check_input(source, parts, measuring)
-            origin = digest(uuid4() if isinstance(model, Model) else _model_stamp(model))
+            _check_columns(source, loaded)
+            origin = digest(isinstance(model, Model) or stamp(Path(str(model))) or model)
+        if isinstance(model, Model) or not isinstance(detector, str | None):
+            origin = uuid4().hex  # nothing tells whether an object in memory is the same as before
         if cuts:
-            cuts.condition(measuring.column_names(parts.parts[0]))
+            schema = scores_schema(parts.scan("objects"), loaded.catalog, known)
+            cuts.conditions(schema, measurer.column_names(parts.parts[0]))
         routes = None if supplied is None else SideTable.share(supplied, parts, "probabilities")
-        writer = _writer(folder, parts, digest(origin, measuring.key, routes, threshold))
+        writer = _writer(folder.path, parts, digest(origin, measurer.key, routes, threshold))
         try:
-            used = _score(parts, writer, source, measuring, routes, threshold)
-            info = _describe(inputs, options, parts, used) | dict(notes or {})
-            explained = pl.col("flagged") | (pl.col("rank") <= EXPLAIN_TOP)
+            used = _score(loaded, writer, source, routes, threshold)
+            info = _describe(inputs, described, parts, used) | dict(notes or {})
             with progress.task("Ranking"):
-                run = writer.publish(info, cuts=cuts, explained=explained)
+                run = writer.publish(
+                    info, cuts=cuts, explained=explained(threshold), labels=known, model=used
+                )
         except BaseException as error:
             if is_refusal(error) or isinstance(parts.workspace, MemoryWorkspace):
                 writer.discard()
@@ -160,59 +153,36 @@ def find(
     return run
 
 
-def _refuse_contradictions(
-    model: Model,
-    labels: Any,
-    feature_set: str | None,
-    detector: str | None,
-    photometry: str | None,
-    period_range: tuple[float, float] | None,
-) -> None:
+def _model_source(
+    model: Model | str | Path | None, labels: Any, detector: Any, seed: int, options: Options
+) -> Training | Model:
+    if model is None:
+        return Training.checked(labels, "default" if detector is None else detector, seed, options)
+    trained = model if isinstance(model, Model) else load_model(model)
     if labels is not None:
         raise OddlightError("--labels trains a new model, so it cannot go with --model")
-    choices: list[tuple[str, object, object]] = [
-        ("--set", feature_set, model.feature_set),
-        ("--detector", detector, model.detector),
-    ]
-    if model.recipe is not None:
-        choices += [
-            ("--photometry", photometry, model.recipe.photometry),
-            ("--period-range", period_range and tuple(period_range), model.recipe.period_range),
-        ]
-    for option, asked, fixed in choices:
-        if asked is not None and asked != fixed:
-            raise OddlightError(
-                f"{option} {asked} contradicts --model, which was trained with {fixed or 'none'}"
-            )
+    asked = None if detector is None else detector_kind(detector).name
+    refuse_contradiction("detector", asked, trained.detector)
+    return options.applied_to(trained)
 
 
-def _check_input(model: Model, parts: Partitions, measuring: Measuring) -> None:
-    """Refuse what the model cannot score, before anything is measured."""
-    if parts.of_features:
-        return  # the model names the columns that it misses
-    try:
-        model.check_census(parts.census)
-    except OddlightError as error:
-        raise OddlightError(f"{parts.name}: {error}") from error
-    assert model.recipe is not None
-    if set(model.columns) <= set(model.recipe.columns):
+def _check_columns(model: Model, loaded: LoadedInput) -> None:
+    """Refuse light curves without the catalogue that the model needs, before any is measured."""
+    if loaded.recipe is None or set(model.columns) <= set(loaded.recipe.columns):
         return
-    if absent := sorted(set(model.columns).difference(measuring.column_names(parts.parts[0]))):
+    given = loaded.measurer.column_names(loaded.parts.parts[0])
+    if absent := sorted(set(model.columns).difference(given)):
         raise OddlightError(f"the model needs a --catalog with {', '.join(absent)}")
 
 
-def _model_stamp(model: Any) -> object:
-    return stamp(Path(model)) or str(model)
-
-
-def _run_folder(output: str | Path | None, scheduler: str | None) -> Path:
-    if output is None:
-        if scheduler not in (None, "local"):
-            raise OddlightError("work on a cluster needs an output that every worker can reach")
-        output = tempfile.mkdtemp(prefix="oddlight-run-")
-        atexit.register(shutil.rmtree, output, ignore_errors=True)
-    refuse_other_results(Path(output), "run.json")
-    return RunWriter(output).folder
+def _run_folder(output: str | Path | None, scheduler: str | None) -> str | Path:
+    if output is not None:
+        return output
+    if scheduler not in (None, "local"):
+        raise OddlightError("work on a cluster needs an output that every worker can reach")
+    temporary = tempfile.mkdtemp(prefix="oddlight-run-")
+    atexit.register(shutil.rmtree, temporary, ignore_errors=True)
+    return temporary
 
 
 def _writer(folder: Path, parts: Partitions, settings: str) -> RunWriter:
@@ -224,24 +194,24 @@ def _writer(folder: Path, parts: Partitions, settings: str) -> RunWriter:
 
 
 def _score(
-    parts: Partitions,
+    loaded: LoadedInput,
     writer: RunWriter,
     source: Training | Model,
-    measuring: Measuring,
     probabilities: SideTable | None,
     threshold: float,
 ) -> Model:
-    path = writer.store.model_path
-    if path.exists():
+    parts, measurer, path = loaded.parts, loaded.measurer, writer.store.model_path
+    if path.exists() and isinstance(source, Training):
         model = load_model(path)
     else:
-        model = source.fit(parts, measuring) if isinstance(source, Training) else source
+        model = source.fit(parts, measurer) if isinstance(source, Training) else source
         writer.save_model(model)
+    check_catalog(loaded.catalog, model)
     scorer = PartScorer(
         writer,
-        model if parts.workers.client is None else path,
-        measuring,
-        source.sample_stage(measuring) if isinstance(source, Training) else None,
+        path if parts.workers.client is not None and model.is_storable else model,
+        measurer,
+        source.sample_stage(measurer) if isinstance(source, Training) else None,
         probabilities,
         threshold,
     )

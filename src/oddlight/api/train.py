@@ -1,19 +1,19 @@
 """`oddlight train`: fit a model and save it as one file."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import polars as pl
 
-from oddlight import io
-from oddlight.curves import PhotometryKind
 from oddlight.errors import OddlightError
-from oddlight.execution.measuring import Measuring, check_recipe_options, choose_recipe
-from oddlight.execution.session import partitioned, refuse_overwriting
+from oddlight.execution.loading import load
+from oddlight.execution.options import OptionKeywords, Options, takes_options
+from oddlight.execution.scoring import check_catalog
 from oddlight.execution.training import Training
 from oddlight.model import Model
+
+_ZIP_NAME_AT = 30  # bytes into a zip archive, where the name of its first member starts
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,24 +39,15 @@ class TrainedModel(Model):
     unread: dict[str, str] = field(kw_only=True)
 
 
-def _model_fields(model: Model) -> dict[str, Any]:
-    return {name: getattr(model, name) for name in Model.__dataclass_fields__}
-
-
+@takes_options
 def train(
     inputs: Any,
     output: str | Path | None = None,
     *,
     labels: Any = None,
-    feature_set: str = "default",
-    detector: str = "default",
-    catalog: Any = None,
-    columns: Mapping[str, str] | None = None,
-    photometry: PhotometryKind | None = None,
-    period_range: tuple[float, float] | None = None,
+    detector: Any = "default",
     seed: int = 0,
-    threads: int | None = None,
-    scheduler: str | None = None,
+    **options: Unpack[OptionKeywords],
 ) -> TrainedModel:
     """Learn what is normal, from light curves or a feature table.
 
@@ -64,16 +55,28 @@ def train(
 
     Parameters
     ----------
-    output
-        Where to save the model.
-    labels
-        A path or table with an id column and `label`. Only labelled objects are learned from.
-    detector
-        "default", "alerce", "iforest", "ocsvm", "ae", "vae", "deep-svdd", "mcdsvdd" or "agn-ae".
-    seed
+    inputs : path, table, LightCurves or list of these
+        Files, folders or globs, or pandas, Polars, Arrow or Astropy tables.
+    output : path, optional
+        Where to save the model. Only an earlier model is replaced.
+    labels : path or table, optional
+        An id column and `label`. Only labelled objects are learned from.
+    detector : str or estimator, default "default"
+        One of `oddlight.detectors.DETECTOR_NAMES`, or a scikit-learn or PyOD estimator. A model
+        with another library's estimator cannot be saved.
+    seed : int, default 0
         The seed of every random draw.
-    inputs, feature_set, catalog, columns, photometry, period_range, threads, scheduler
-        As in `oddlight.features`.
+    **options
+        The fields of `oddlight.Options`.
+
+    Returns
+    -------
+    TrainedModel
+
+    Raises
+    ------
+    OddlightError
+        If there are too few usable objects, or `output` is an input or some other file.
 
     Examples
     --------
@@ -82,25 +85,30 @@ def train(
     >>> train(survey.detections, labels=survey.labels).classes
     ['SNII', 'SNIa']
     """
-    check_recipe_options(feature_set, photometry, period_range)
+    training = Training.checked(labels, detector, seed, Options(**options))
     path = None if output is None else Path(output)
     if path is not None and path.is_dir():
         raise OddlightError(f"{path}: it is a folder; name a file")
-    refuse_overwriting(path, labels, catalog)
-    training = Training.checked(labels, feature_set, detector, seed, photometry)
-    extra = None if catalog is None else io.read_catalog(catalog)
-    with partitioned(inputs, path, columns=columns, threads=threads, scheduler=scheduler) as parts:
-        recipe = choose_recipe(parts, feature_set, photometry, period_range)
-        measuring = Measuring.of(parts, recipe, extra)
-        model = training.fit(parts, measuring)
+    if path is not None and not training.kind.storable:
+        raise OddlightError(f"{path}: {training.detector} cannot be saved without a pickle")
+    with load(inputs, training.options, path, reads=[labels], replaces=_is_model) as loaded:
+        parts = loaded.parts
+        model = training.fit(parts, loaded.measurer)
+        check_catalog(loaded.catalog, model)
         if path is not None:
             model.save(path)
         unusable = parts.scan("skipped")
-        unmeasured = parts.scan("skipped", training.sample_stage(measuring))
+        unmeasured = parts.scan("skipped", training.sample_stage(loaded.measurer))
         return TrainedModel(
-            **_model_fields(model),
+            **{name: getattr(model, name) for name in Model.__dataclass_fields__},
             objects=parts.census["objects"] + unusable.select(pl.len()).collect().item(),
             skipped=pl.concat([unusable, unmeasured]).sort("object_id").collect(),
             dropped=parts.dropped,
             unread=parts.unread,
         )
+
+
+def _is_model(path: Path) -> bool:
+    """A model cut short by a full disk counts, so that it can be trained again."""
+    with path.open("rb") as file:
+        return file.read(64)[_ZIP_NAME_AT:].startswith((b"arrays/", b"manifest.json"))

@@ -20,10 +20,11 @@ def command(
     inputs: Inputs, output: Output, columns: Columns = None, schemas: Schemas = None
 ) -> None:
     """Write what the reader understood: one row per de-duplicated point."""
-    from oddlight.execution.session import apart_from
     from oddlight.io import check_output, expand, read, write_table
+    from oddlight.outputs import refuse_inputs
 
-    sources = apart_from(expand(inputs), check_output(output), False)
+    sources = expand(inputs)
+    refuse_inputs([check_output(output)], [source.path for source in sources if source.path])
     curves = read(sources, columns=column_names(columns), schemas=schemas)
     write_table(curves.to_table(), output)
     summarise(curves)

@@ -43,6 +43,7 @@ class DetectorKind(ABC):
     """How to fit and restore one detector."""
 
     name: str
+    scaling: Method = "quantile"  # of the rows that its estimator takes
     classifies: bool = field(default=False, kw_only=True)  # its scorers have class probabilities
     storable: bool = field(default=True, kw_only=True)  # its state is plain arrays
 
@@ -82,8 +83,6 @@ class _Default(DetectorKind):
 @dataclass(frozen=True)
 class _Scaled(DetectorKind):
     """An estimator of finite, scaled rows, which is fitted once for each fold."""
-
-    scaling: Method = "quantile"
 
     def estimator(self, branch: str | None, seed: int) -> Any:
         return detectors.make_detector(self.name, branch=branch, seed=seed)
@@ -138,7 +137,7 @@ _ESTIMATORS = {
 _KINDS = {
     kind.name: kind
     for kind in (
-        _Default("default", classifies=True),
+        _Default("default", "normal", classifies=True),
         *map(_Scaled, ("alerce", *PAPER_DETECTORS)),
         _Scaled("agn-ae", "standard"),
     )

@@ -1,17 +1,18 @@
 """Measuring partitions, and joining the user's tables about objects onto them."""
 
 import logging
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import polars as pl
 
 from oddlight import io
-from oddlight.curves import LightCurves, PhotometryKind
+from oddlight.context.catalog import aligned, with_catalog
+from oddlight.curves import LightCurves, among
 from oddlight.errors import OddlightError
 from oddlight.execution.partitions import Part, Partitions
-from oddlight.execution.tables import measure, select
 from oddlight.execution.workspace import digest
 from oddlight.extraction import Extraction, Recipe
 
@@ -44,6 +45,10 @@ class SideTable:
             )
         if lacking := partitions.census["objects"] - found:
             log.warning(f"{lacking:,} object(s) have no row in the {name}.")
+        return cls.store(table, partitions)
+
+    @classmethod
+    def store(cls, table: pl.DataFrame, partitions: Partitions) -> Self:
         shared = cls(f"table-{digest(table)}")
         partitions.workspace.finish(shared.step, {}, rows=table)
         return shared
@@ -54,18 +59,11 @@ class SideTable:
 
 
 @dataclass(frozen=True)
-class Measuring:
+class Measurer:
     """How every part is measured. `recipe` is None when the input is a feature table."""
 
     recipe: Recipe | None
     catalog: SideTable | None
-
-    @classmethod
-    def of(
-        cls, partitions: Partitions, recipe: Recipe | None, catalog: pl.DataFrame | None
-    ) -> Self:
-        shared = None if catalog is None else SideTable.share(catalog, partitions, "catalogue")
-        return cls(None if partitions.of_features else recipe, shared)
 
     @cached_property
     def key(self) -> str:
@@ -79,42 +77,49 @@ class Measuring:
         return measure(select(part.load(), []), self.recipe, self.catalog_for(part)).table.columns
 
     def extract(
-        self, part: Part, content: LightCurves | io.FeatureTable, known: pl.DataFrame | None = None
+        self,
+        part: Part,
+        content: LightCurves | io.FeatureTable,
+        known: pl.DataFrame | None = None,
+        *,
+        only: Iterable[str] | None = None,
     ) -> Extraction:
-        """All the part's features and skipped objects. Rows in `known` are not measured again."""
-        rest = content
+        """The features of the part's objects, or of `only` some, and those that are skipped.
+
+        Rows in `known` are not measured again.
+        """
         if known is not None:
-            rest = select(content, part.ids().join(known, "object_id", "anti")["object_id"])
+            only = part.ids().join(known, "object_id", "anti")["object_id"]
+        rest = content if only is None else select(content, only)
         measured = measure(rest, self.recipe, self.catalog_for(part))
         table = measured.table if known is None else pl.concat([known, measured.table])
         return Extraction(table.sort("object_id"), pl.concat([content.skipped, measured.skipped]))
 
 
-def choose_recipe(
-    partitions: Partitions,
-    feature_set: str,
-    photometry: PhotometryKind | None,
-    period_range: tuple[float, float] | None,
-) -> Recipe | None:
-    """One recipe for the whole input, so that no partition decides for itself."""
-    if partitions.of_features:
-        refuse_curve_options(partitions, photometry, period_range)
-        return None
-    if not any(key.startswith("band:") for key in partitions.census):
-        raise OddlightError(f"{partitions.name}: no usable object (none has a good detection)")
-    return Recipe.from_census(
-        partitions.census, feature_set=feature_set, photometry=photometry, period_range=period_range
-    )
+def select(
+    content: LightCurves | io.FeatureTable, ids: Iterable[str]
+) -> LightCurves | io.FeatureTable:
+    if isinstance(content, LightCurves):
+        return content.select(ids)
+    return replace(content, table=content.table.filter(among(ids)))
 
 
-def refuse_curve_options(partitions: Partitions, photometry: object, period_range: object) -> None:
-    for option, value in (("--photometry", photometry), ("--period-range", period_range)):
-        if value is not None:
-            raise OddlightError(f"{partitions.name}: is a feature table, and {option} needs curves")
+def measure(
+    content: LightCurves | io.FeatureTable, recipe: Recipe | None, catalog: pl.DataFrame | None
+) -> Extraction:
+    """The features of `content`, and the objects that were read but cannot be measured."""
+    if isinstance(content, LightCurves):
+        assert recipe is not None
+        return recipe.extract(content, catalog=catalog)
+    table = content.table
+    if catalog is not None:
+        table = with_catalog(table, aligned(catalog, table))
+    return Extraction(table, content.skipped.clear())
 
 
-def check_recipe_options(
-    feature_set: str, photometry: PhotometryKind | None, period_range: tuple[float, float] | None
-) -> None:
-    """Refuse bad options before the input is read."""
-    Recipe(feature_set, ("r",), photometry or "apparent", period_range)
+def require_measured(count: int, skipped: pl.LazyFrame, name: str) -> None:
+    """Refuse input none of whose objects has features, with the commonest reason."""
+    if not count:
+        reasons = skipped.group_by("reason").len().sort("len", "reason", descending=True).collect()
+        reason, objects = reasons.row(0)
+        raise OddlightError(f"{name}: no usable object ({objects:,} skipped: {reason})")

@@ -116,9 +116,8 @@ def open_partitions(
 
     facts = [workspace.facts(part.step("cleaned")) for part in parts]
     counts, dropped = (_total([each[key] for each in facts]) for key in ("census", "dropped"))
-    io.require_objects(counts["objects"], unread=unread, dropped=dropped, name=sources[0].name)
     name = sources[0].name + (f" and {len(sources) - 1} more" if len(sources) > 1 else "")
-    of_features = facts[0]["of_features"]
+    of_features = any(each["of_features"] for each in facts)
     return Partitions(workspace, workers, parts, name, of_features, counts, dict(dropped), unread)
 
 

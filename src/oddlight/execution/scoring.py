@@ -1,19 +1,68 @@
 """From a model and some objects to a written part of a run: a partition's, or a stream's batch."""
 
-from dataclasses import dataclass
+import logging
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
 
+from oddlight.context.catalog import carry_columns, unused_columns
+from oddlight.context.latest import LATEST, latest_state
 from oddlight.curves import LightCurves
-from oddlight.execution.measuring import Measuring, SideTable
+from oddlight.execution.measuring import Measurer, SideTable
 from oddlight.execution.partitions import Part
 from oddlight.explain import Assessment, assess
 from oddlight.extraction import Extraction
+from oddlight.fields import FIELDS
 from oddlight.model import Model, load_model
 from oddlight.runs import RunWriter
+from oddlight.runs.writer import SCORES
 
 EXPLAIN_TOP = 50
+_ADDED_LATER = ("rank", "label", "class_rank")
+
+log = logging.getLogger("oddlight")
+
+
+def explained(threshold: float) -> pl.Expr:
+    """Which of a run's ranked scores keep their reasons, however the run was cut into parts."""
+    strange = (pl.col("p_value") < threshold) & ~pl.col("out_of_scope")
+    return strange | (pl.col("rank") <= EXPLAIN_TOP)
+
+
+def check_catalog(catalog: pl.DataFrame | None, model: Model) -> None:
+    """Name the catalogue's numeric columns that have no part in the model's scores."""
+    rest_frame = model.recipe is not None and model.feature_set == "default"
+    if catalog is not None and (
+        unused := unused_columns(catalog, model.columns, rest_frame=rest_frame)
+    ):
+        log.warning(
+            "The model does not use these columns of the catalogue, which are only carried into "
+            f"the scores: {', '.join(unused)}."
+        )
+
+
+def scores_schema(
+    objects: pl.LazyFrame, catalog: pl.DataFrame | None, labels: pl.DataFrame | None = None
+) -> pl.Schema:
+    """The columns that the scores of these objects will have, so that cuts are checked early."""
+    fields = {name: kind for name, kind in objects.collect_schema().items() if name in FIELDS}
+    label = {} if labels is None else {"label": pl.String}
+    empty = pl.DataFrame(schema={**SCORES, **LATEST, **fields, **label, "rank": pl.Int64})
+    return carry_columns(empty, catalog, reserved=_ADDED_LATER).schema
+
+
+def _with_context(
+    scores: pl.DataFrame, model: Model, curves: LightCurves | None, catalog: pl.DataFrame | None
+) -> pl.DataFrame:
+    """Add each object's latest state, the input's own fields, and the catalogue's columns."""
+    if curves is not None and model.recipe is not None:
+        fields = [name for name in FIELDS if name in curves.objects.columns]
+        scores = scores.drop(fields, strict=False)
+        latest = latest_state(curves, model.recipe.photometry)
+        for columns in (curves.objects.select("object_id", *fields), latest):
+            scores = scores.join(columns, "object_id", "left", maintain_order="left")
+    return carry_columns(scores, catalog, reserved=_ADDED_LATER)
 
 
 def score_curves(
@@ -60,6 +109,8 @@ def score_features(
             explain_top=explain_top,
             probabilities=probabilities,
         )
+        scores = _with_context(assessment.scores, model, curves, catalog)
+        assessment = replace(assessment, scores=scores)
     writer.write_part(
         name,
         assessment=assessment,
@@ -76,7 +127,7 @@ class PartScorer:
 
     writer: RunWriter
     model: Model | Path
-    measuring: Measuring
+    measurer: Measurer
     sample_stage: str | None  # where training left the features that it measured
     probabilities: SideTable | None
     threshold: float
@@ -88,9 +139,9 @@ class PartScorer:
             self.writer,
             part.name,
             load_model(self.model) if isinstance(self.model, Path) else self.model,
-            self.measuring.extract(part, content, known),
+            self.measurer.extract(part, content, known),
             content if isinstance(content, LightCurves) else None,
-            catalog=self.measuring.catalog_for(part),
+            catalog=self.measurer.catalog_for(part),
             threshold=self.threshold,
             probabilities=self.probabilities.rows_for(part) if self.probabilities else None,
         )

@@ -3,9 +3,8 @@
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,31 +13,10 @@ from filelock import FileLock, Timeout
 
 from oddlight import io
 from oddlight.errors import OddlightError
-from oddlight.execution.partitions import Partitions, open_partitions
-from oddlight.execution.workers import WorkersLostError, open_workers
-from oddlight.runs.store import STORES
+from oddlight.execution.workers import WorkersLostError
+from oddlight.outputs import STORES
 
 WORK = ".oddlight-work"
-
-
-@contextmanager
-def partitioned(
-    inputs: Any,
-    output: Path | None,
-    *,
-    is_run: bool = False,
-    columns: Mapping[str, str] | None,
-    threads: int | None,
-    scheduler: str | None,
-) -> Iterator[Partitions]:
-    """Yield the input's partitions. If the block fails, finished steps stay for the next try."""
-    sources = apart_from(io.expand(inputs), output, is_run)
-    if scheduler is not None:  # workers have working folders of their own
-        sources = [replace(s, path=s.path and s.path.absolute()) for s in sources]
-    if output is None and scheduler not in (None, "local"):
-        raise OddlightError("work on a cluster needs an output path that every worker can reach")
-    with work_folder(output, is_run) as work, open_workers(scheduler, threads) as workers:
-        yield open_partitions(sources, work, workers, columns=columns)
 
 
 def is_refusal(error: BaseException) -> bool:

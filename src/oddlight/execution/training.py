@@ -1,18 +1,24 @@
 """Fitting a model on partitions: choose the bounded sample first, and measure only that."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
 
 import polars as pl
 
 from oddlight import io
-from oddlight.curves import LightCurves, PhotometryKind
-from oddlight.detectors.registry import detector_kind
+from oddlight.curves import LightCurves
+from oddlight.detectors.registry import DetectorKind, detector_kind
 from oddlight.errors import OddlightError
-from oddlight.execution.measuring import Measuring, with_merged_ids
+from oddlight.execution.measuring import (
+    Measurer,
+    measure,
+    require_measured,
+    select,
+    with_merged_ids,
+)
+from oddlight.execution.options import Options
 from oddlight.execution.partitions import Part, Partitions
-from oddlight.execution.tables import measure, require_measured, select
 from oddlight.execution.workspace import digest
 from oddlight.model import MAX_TRAINING_OBJECTS, Model, fit_model, training_sample
 
@@ -22,37 +28,43 @@ class Training:
     """What a model is to learn from, and how."""
 
     labels: pl.DataFrame | None
-    feature_set: str
-    detector: str
+    kind: DetectorKind
     seed: int
-    photometry: PhotometryKind | None  # as the user gave it
+    options: Options
+    _matched: list[pl.DataFrame] = field(default_factory=list)  # once, as matching warns
 
     @classmethod
-    def checked(
-        cls,
-        labels: Any,
-        feature_set: str,
-        detector: str,
-        seed: int,
-        photometry: PhotometryKind | None,
-    ) -> Self:
+    def checked(cls, labels: Any, detector: Any, seed: int, options: Options) -> Self:
         """Read the labels and refuse bad options, before the input is read."""
-        detector_kind(detector)
+        kind = detector_kind(detector)
         if not 0 <= seed < 2**31:
             raise OddlightError(f"the seed must be from 0 to {2**31 - 1}, not {seed}")
-        known = None if labels is None else io.read_labels(labels)
-        return cls(known, feature_set, detector, seed, photometry)
+        return cls(None if labels is None else io.read_labels(labels), kind, seed, options)
 
-    def sample_stage(self, measuring: Measuring) -> str:
+    @property
+    def detector(self) -> str:
+        return self.kind.name
+
+    @property
+    def feature_set(self) -> str:
+        return self.options.feature_set or "default"
+
+    def labels_of(self, partitions: Partitions) -> pl.DataFrame | None:
+        """The labels of the input's objects, under the ids that the input gives them."""
+        if self.labels is not None and not self._matched:
+            self._matched.append(match_labels(self.labels, partitions))
+        return self._matched[0] if self._matched else None
+
+    def sample_stage(self, measurer: Measurer) -> str:
         """The stage under which `fit` leaves each part's share of the sample's features."""
-        return f"sample-{digest(measuring.key, self.labels, self.seed)}"
+        return f"sample-{digest(measurer.key, self.labels, self.seed)}"
 
-    def fit(self, partitions: Partitions, measuring: Measuring) -> Model:
-        labels = None if self.labels is None else _matched(self.labels, partitions)
-        stage = self.sample_stage(measuring)
-        chosen = self._choose(partitions, measuring, labels)
+    def fit(self, partitions: Partitions, measurer: Measurer) -> Model:
+        labels = self.labels_of(partitions)
+        stage = self.sample_stage(measurer)
+        chosen = self._choose(partitions, measurer, labels)
         partitions.workspace.finish(f"{stage}-ids", {}, ids=chosen)
-        partitions.run_stage("Measuring what to learn from", stage, partial(_sample, measuring))
+        partitions.run_stage("Measuring what to learn from", stage, partial(_sample, measurer))
         table = partitions.scan("features", stage).collect()
         if labels is None and not chosen.is_empty():
             require_measured(table.height, partitions.scan("skipped", stage), partitions.name)
@@ -60,9 +72,9 @@ class Training:
             model = fit_model(
                 table,
                 labels=labels,
-                detector=self.detector,
+                detector=self.kind,
                 feature_set=self.feature_set,
-                recipe=measuring.recipe,
+                recipe=measurer.recipe,
                 seed=self.seed,
             )
         except OddlightError as error:
@@ -75,20 +87,20 @@ class Training:
         Its features are the same either way. The kind decides what the model takes from alerts.
         """
         unstated = partitions.census["unstated"] == partitions.census["objects"]
-        open_choice = unstated and self.photometry is None and self.feature_set != "alerce"
+        open_choice = unstated and self.options.photometry is None and self.feature_set != "alerce"
         if model.recipe is None or not open_choice or not all(model.scope.short_lived):
             return model
         return replace(model, recipe=replace(model.recipe, photometry="difference"))
 
     def _choose(
-        self, partitions: Partitions, measuring: Measuring, labels: pl.DataFrame | None
+        self, partitions: Partitions, measurer: Measurer, labels: pl.DataFrame | None
     ) -> pl.DataFrame:
         """The sample's ids: the same however the input is partitioned."""
         offered = partitions.census["objects"] if labels is None else labels.height
-        if offered > MAX_TRAINING_OBJECTS and measuring.recipe is not None:
+        if offered > MAX_TRAINING_OBJECTS and measurer.recipe is not None:
             # Most objects of an alert archive are too sparse; they must not take the places.
-            stage = f"measurable-{measuring.key}"
-            partitions.run_stage("Choosing a sample", stage, partial(_measurable, measuring))
+            stage = f"measurable-{measurer.key}"
+            partitions.run_stage("Choosing a sample", stage, partial(_measurable, measurer))
             batches = (part.scan("ids", stage).collect() for part in partitions.parts)
         else:
             batches = (part.ids() for part in partitions.parts)
@@ -102,7 +114,8 @@ class Training:
         return sample
 
 
-def _matched(labels: pl.DataFrame, partitions: Partitions) -> pl.DataFrame:
+def match_labels(labels: pl.DataFrame, partitions: Partitions) -> pl.DataFrame:
+    """The labels that name an object of the input. Refused if none does."""
     labels = io.read_labels(with_merged_ids(labels, partitions))
     ids = pl.concat(partitions.scan(table).select("object_id") for table in ("objects", "skipped"))
     labelled = ids.join(labels.lazy(), "object_id", "semi")
@@ -110,15 +123,15 @@ def _matched(labels: pl.DataFrame, partitions: Partitions) -> pl.DataFrame:
     return io.match_labels(labels, pl.concat([ids.head(1), labelled]).collect()["object_id"])
 
 
-def _measurable(measuring: Measuring, stage: str, part: Part) -> None:
+def _measurable(measurer: Measurer, stage: str, part: Part) -> None:
     curves = part.load()
     assert isinstance(curves, LightCurves)
-    assert measuring.recipe is not None
-    ids = curves.ids.filter(measuring.recipe.measurable(curves))
+    assert measurer.recipe is not None
+    ids = curves.ids.filter(measurer.recipe.measurable(curves))
     part.workspace.finish(part.step(stage), {}, ids=ids.to_frame())
 
 
-def _sample(measuring: Measuring, stage: str, part: Part) -> None:
+def _sample(measurer: Measurer, stage: str, part: Part) -> None:
     chosen = part.workspace.scan(f"{stage}-ids", "ids").collect()["object_id"]
-    measured = measure(select(part.load(), chosen), measuring.recipe, measuring.catalog_for(part))
+    measured = measure(select(part.load(), chosen), measurer.recipe, measurer.catalog_for(part))
     part.workspace.finish(part.step(stage), {}, features=measured.table, skipped=measured.skipped)

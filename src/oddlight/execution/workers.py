@@ -116,10 +116,19 @@ def open_workers(scheduler: str | None, threads: int | None) -> Iterator[Workers
 
 
 @contextmanager
+def _restoring_environment() -> Iterator[None]:
+    before = dict(os.environ)
+    try:
+        yield
+    finally:
+        for name in os.environ.keys() - before.keys():
+            del os.environ[name]
+        os.environ.update(before)
+
+
+@contextmanager
 def _local_cluster() -> Iterator[str]:
     """Start worker processes on loopback, and yield their scheduler's address."""
-    from unittest.mock import patch
-
     import dask
     import distributed
 
@@ -129,7 +138,7 @@ def _local_cluster() -> Iterator[str]:
     variables["MALLOC_TRIM_THRESHOLD_"] = None
     settings = {f"distributed.nanny.pre-spawn-environ.{k}": v for k, v in variables.items()}
     # Dask passes them on by changing this process's environment, which is put back afterwards.
-    with dask.config.set(settings), patch.dict(os.environ):
+    with dask.config.set(settings), _restoring_environment():
         try:
             cluster = distributed.LocalCluster(
                 n_workers=thread_count(),

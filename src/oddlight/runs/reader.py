@@ -10,9 +10,10 @@ import polars as pl
 
 from oddlight.curves import LightCurves, among
 from oddlight.errors import OddlightError
+from oddlight.outputs import REPORT, STORES, VERDICTS
 from oddlight.runs.candidates import choose_candidates
 from oddlight.runs.cuts import Cuts
-from oddlight.runs.store import FORMAT_VERSION, STORES, Store, collect
+from oddlight.runs.store import FORMAT_VERSION, Store, collect
 from oddlight.runs.verdicts import Verdicts, read_spreadsheet
 
 if TYPE_CHECKING:
@@ -34,7 +35,7 @@ class Run:
         self.folder = folder
         self.info = info
         self.store = Store(folder / STORES / info["store"])
-        self.verdicts = Verdicts(folder / "verdicts.jsonl")
+        self.verdicts = Verdicts(folder / VERDICTS)
         self._owners: pl.DataFrame | None = None
         self._parts: list[str] = []
 
@@ -44,7 +45,7 @@ class Run:
 
     @property
     def report_path(self) -> Path:
-        return self.folder / "report.html"
+        return self.folder / REPORT
 
     @cached_property
     def scores(self) -> pl.DataFrame:
@@ -73,12 +74,23 @@ class Run:
         return load_model(self.store.model_path)
 
     def where(self, cuts: str | Iterable[str]) -> pl.DataFrame:
-        """The rows of `scores` whose features pass cuts such as "0.2 < period < 1"."""
-        if not (parsed := Cuts.parse(cuts)) or self.scores.is_empty():
+        """The rows of `scores` that pass cuts on any feature or any column of the scores.
+
+        Parameters
+        ----------
+        cuts : str or list of str
+            Such as "0.2 < period < 1" or "branch = Transient".
+
+        Raises
+        ------
+        OddlightError
+            If a cut cannot be read, or names no column.
+        """
+        if not (parsed := Cuts.parse(cuts)):
             return self.scores
-        condition = parsed.condition(self.store.feature_columns())
-        passing = self.store.steadily(lambda: self.store.passing(condition, self._scored_owners()))
-        return self.scores.filter(among(passing))
+        return self.store.steadily(
+            lambda: self.store.passing(self.scores, parsed, self._owners_of(None))
+        )
 
     def features(self, ids: Iterable[str] | None = None) -> pl.DataFrame:
         """The features of the given objects, or of all, sorted by `object_id`."""
@@ -99,9 +111,6 @@ class Run:
         return self.store.steadily(
             lambda: [self.store.gather(table, self._owners_of(wanted)) for table in tables]
         )
-
-    def _scored_owners(self) -> pl.DataFrame:
-        return self._owners_of(self.scores["object_id"])
 
     def _owners_of(self, ids: Iterable[str] | None) -> pl.DataFrame:
         if not self.store.root.exists():

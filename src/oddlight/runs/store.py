@@ -11,9 +11,10 @@ import polars as pl
 from oddlight.curves import among
 from oddlight.errors import OddlightError
 from oddlight.files import replacing
+from oddlight.outputs import STORE_MARK
+from oddlight.runs.cuts import Cuts
 
 FORMAT_VERSION = 1
-STORES = "oddlight-data"
 TABLES = ("points", "objects", "features", "explanations", "skipped", "scores")
 _ROW_GROUP = 16_384  # small, so that fetching one object reads little else
 _REREADS = 2
@@ -39,6 +40,20 @@ class Store:
     @property
     def model_path(self) -> Path:
         return self.root / "model.oddlight"
+
+    def create(self) -> None:
+        """Make the folder, with the mark that lets a later run delete it."""
+        self.root.mkdir(parents=True, exist_ok=True)
+        (self.root / STORE_MARK).touch()
+
+    def delete(self) -> None:
+        """Remove the store's own files, and its folders if nothing else is in them."""
+        for pattern in (*(f"{table}/*.parquet" for table in TABLES), "*model.oddlight", STORE_MARK):
+            for path in self.root.glob(pattern):
+                path.unlink(missing_ok=True)
+        for folder in (*(self.root / table for table in TABLES), self.root):
+            with suppress(OSError):
+                folder.rmdir()
 
     def path(self, table: str, part: str) -> Path:
         return self.root / table / f"{part}.parquet"
@@ -98,10 +113,16 @@ class Store:
                 return [name for name in names if name != "object_id"]
         return []
 
-    def passing(self, condition: pl.Expr, owners: pl.DataFrame) -> pl.Series:
-        """The objects whose features meet `condition`."""
-        pieces = self.pieces("features", owners)
-        found = [
-            collect(piece.filter(condition).select("object_id"), self.root) for piece in pieces
-        ]
-        return pl.concat([pl.DataFrame(schema={"object_id": pl.String}), *found])["object_id"]
+    def passing(self, scores: pl.DataFrame, cuts: Cuts, owners: pl.DataFrame) -> pl.DataFrame:
+        """The rows of `scores` that meet the cuts, on their own columns and on the features."""
+        if not cuts or scores.is_empty():
+            return scores
+        on_scores, on_features = cuts.conditions(scores.schema, self.feature_columns())
+        scores = scores.filter(on_scores or True)
+        if not on_features:
+            return scores
+        pieces = self.pieces("features", owners.filter(among(scores["object_id"])))
+        found = [collect(p.filter(on_features).select("object_id"), self.root) for p in pieces]
+        return scores.filter(
+            among(pl.concat([scores.select("object_id").clear(), *found])["object_id"])
+        )

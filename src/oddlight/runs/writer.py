@@ -1,10 +1,9 @@
 """Writing a run folder: parts first, then the files that people read."""
 
-import json
-import shutil
 import uuid
 from collections.abc import Iterable, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,27 +13,30 @@ import polars as pl
 from oddlight import __version__
 from oddlight.curves import LightCurves, among
 from oddlight.errors import OddlightError
-from oddlight.files import replacing, write_spreadsheet
+from oddlight.files import write_spreadsheet
+from oddlight.outputs import REPORT, STORES, Kind, ResultFolder, is_our_page, written_files
 from oddlight.runs.candidates import candidate_sheet, choose_candidates
 from oddlight.runs.cuts import Cuts
 from oddlight.runs.reader import Run, open_run
-from oddlight.runs.store import FORMAT_VERSION, STORES, TABLES, Store
+from oddlight.runs.store import FORMAT_VERSION, TABLES, Store
 
 if TYPE_CHECKING:
     from oddlight.explain import Assessment
     from oddlight.model import Model
 
 _SKIPPED = pl.Schema({"object_id": pl.String, "reason": pl.String})
-_SCORES = pl.Schema(
+SCORES = pl.Schema(
     {"object_id": pl.String, "score": pl.Float64, "p_value": pl.Float64, "flagged": pl.Boolean}
     | {"branch": pl.String, "class": pl.String, "class_probability": pl.Float64}
-    | {"concerns": pl.List(pl.String)}
+    | dict.fromkeys(("concerns", "concern_codes"), pl.List(pl.String))
+    | {"concern_mjds": pl.List(pl.List(pl.Float64))}
     | dict.fromkeys(("set_apart", "out_of_scope", "branch_agrees"), pl.Boolean)
 )
 _EXPLANATIONS = pl.Schema(
     {"object_id": pl.String, "feature": pl.String}
     | dict.fromkeys(("value", "typical", "contribution"), pl.Float64)
-    | {"sentence": pl.String}
+    | dict.fromkeys(("sentence", "headline"), pl.String)
+    | dict.fromkeys(("mjd_start", "mjd_end"), pl.Float64)
 )
 
 
@@ -45,15 +47,14 @@ class RunWriter:
     sent to another process.
     """
 
-    def __init__(self, folder: str | Path, *, key: str | None = None) -> None:
+    def __init__(self, folder: str | Path, *, key: str | None = None, kind: Kind = "run") -> None:
         self.folder = Path(folder).absolute()
-        if self.folder.exists() and not self.folder.is_dir():
-            raise OddlightError(f"{folder}: is a file, and a run needs a folder")
+        self.results = ResultFolder(Path(folder), kind)
         self.store = Store(self.folder / STORES / (key or uuid.uuid4().hex[:12]))
 
     def save_model(self, model: "Model") -> None:
-        self.store.root.mkdir(parents=True, exist_ok=True)
-        model.save(self.store.model_path)
+        self.store.create()
+        model.save_for_review(self.store.model_path)
 
     def write_part(
         self,
@@ -71,8 +72,9 @@ class RunWriter:
             "features": _SKIPPED.to_frame().drop("reason") if features is None else features,
             "explanations": None if assessment is None else assessment.explanations,
             "skipped": _SKIPPED.to_frame() if skipped is None else skipped,
-            "scores": _SCORES.to_frame() if assessment is None else assessment.scores,
+            "scores": SCORES.to_frame() if assessment is None else assessment.scores,
         }
+        self.store.create()
         for table in TABLES:  # scores go last: they mark the part as finished
             if (rows := tables[table]) is not None:
                 self.store.write(table, name, rows)
@@ -90,23 +92,33 @@ class RunWriter:
     def discard(self) -> None:
         """Remove what this writer stored, unless it is the folder's published run."""
         if not self._is_published():
-            shutil.rmtree(self.store.root, ignore_errors=True)
+            self.store.delete()
             with suppress(OSError):
                 self.store.root.parent.rmdir()
                 self.folder.rmdir()
 
     def publish(
-        self, info: Mapping[str, Any], *, cuts: Cuts | None = None, explained: pl.Expr | None = None
+        self,
+        info: Mapping[str, Any],
+        *,
+        cuts: Cuts | None = None,
+        explained: pl.Expr | None = None,
+        labels: pl.DataFrame | None = None,
+        model: "Model | None" = None,
     ) -> Run:
         """Merge the parts into the run's public files. May be called again as the run grows.
 
         `explained` picks, from the ranked scores, the objects whose explanations are kept.
+        `labels` are the user's own, and `model` spares the run reading it back.
         Memory holds the scores and explanations, never all the features or curves.
         """
         from oddlight.explain import ranked
 
         store, owners = self.store, self.store.owners()
-        scores = ranked(self._merged("scores", _SCORES, owners).collect())
+        scores = ranked(self._merged("scores", SCORES, owners).collect())
+        if labels is not None:
+            own = labels.select("object_id", "label")
+            scores = scores.join(own, "object_id", "left", maintain_order="left")
         skipped = (
             self._merged("skipped", _SKIPPED, owners)
             .join(scores.lazy(), on="object_id", how="anti")
@@ -114,12 +126,7 @@ class RunWriter:
             .sort("object_id")
             .collect()
         )
-        eligible = scores
-        if cuts and scores.height:
-            condition = cuts.condition(store.feature_columns())
-            scored = owners.filter(among(scores["object_id"]))
-            eligible = scores.filter(among(store.passing(condition, scored)))
-        candidates = choose_candidates(eligible)
+        candidates = choose_candidates(store.passing(scores, cuts or Cuts(), owners))
         features = store.gather("features", owners.filter(among(candidates["object_id"])))
         if explained is not None:
             owners = owners.filter(among(scores.filter(explained)["object_id"]))
@@ -144,24 +151,21 @@ class RunWriter:
             "cuts": cuts.texts() if cuts else [],
             "store": store.root.name,
         }
-        replaces_another = not self._is_published()
-        with ExitStack() as files:  # nothing is renamed until all is written, and run.json last
-
-            def scratch(name: str) -> Path:
-                return files.enter_context(replacing(self.folder / name))
-
-            scratch("run.json").write_text(json.dumps(description, indent=2, default=str) + "\n")
-            scores.write_parquet(scratch("scores.parquet"))
-            explanations.write_parquet(scratch("explanations.parquet"))
-            write_spreadsheet(skipped, scratch("skipped.csv"))
+        replaces_another, earlier = not self._is_published(), written_files(self.folder)
+        with replace(self.results, path=self.folder).publishing(description) as scratch:
+            scores.write_parquet(scratch / "scores.parquet")
+            explanations.write_parquet(scratch / "explanations.parquet")
+            write_spreadsheet(skipped, scratch / "skipped.csv")
             sheet = candidate_sheet(candidates, explanations, features)
-            write_spreadsheet(sheet, scratch("candidates.csv"))
-        if replaces_another:
-            (self.folder / "report.html").unlink(missing_ok=True)
-        for other in store.root.parent.glob("*/"):
-            if other != store.root:
-                shutil.rmtree(other, ignore_errors=True)
-        return open_run(self.folder)
+            write_spreadsheet(sheet, scratch / "candidates.csv")
+        if replaces_another and is_our_page(self.folder / REPORT):
+            (self.folder / REPORT).unlink()
+        for other in earlier.intersection(store.root.parent.glob("*/")) - {store.root}:
+            Store(other).delete()
+        run = open_run(self.folder)
+        if model is not None:
+            run.model = model
+        return run
 
     def _merged(self, table: str, schema: pl.Schema, owners: pl.DataFrame) -> pl.LazyFrame:
         pieces = [schema.to_frame(eager=False), *self.store.pieces(table, owners)]
