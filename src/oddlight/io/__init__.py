@@ -16,6 +16,7 @@ from oddlight.io.tables import (
     read_catalog,
     read_labels,
     read_table,
+    table_frames,
 )
 from oddlight.io.writing import check_output, write_table
 
@@ -41,5 +42,6 @@ __all__ = [
     "read_table",
     "release_positions",
     "require_objects",
+    "table_frames",
     "write_table",
 ]

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -40,6 +40,13 @@ def _frames(source: Source, chosen: Mapping[str, str]) -> Iterator[pl.DataFrame]
     if source.table is not None:
         return tabular.slices(source.table)
     return tabular.load(Document(source.name), set(chosen.values()), points_only=False)
+
+
+def table_frames(source: Any, names: Set[str]) -> Iterator[pl.DataFrame]:
+    """Any table as it is, in frames of bounded size. `names` help to find a text file's header."""
+    for each in expand(source):
+        with blaming(each.name):
+            yield from _frames(each, {name: name for name in names})
 
 
 def _id_column(frame: pl.DataFrame, chosen: Mapping[str, str]) -> str | None:
@@ -235,9 +242,29 @@ def match_labels(labels: pl.DataFrame, objects: LightCurves | Iterable[str]) -> 
     return labels.filter(known)
 
 
+def _without_labels(table: pl.DataFrame) -> pl.DataFrame:
+    return table.drop(
+        c for c in table.columns if canonical(c) in ("label", "classalerce", "branch")
+    )
+
+
+def _texts(table: pl.DataFrame) -> pl.DataFrame:
+    """The flat columns as text, with one row for each object."""
+    texts = [table["object_id"]]
+    for column in table.drop("object_id").select(~pl.selectors.nested()):
+        text = column.cast(pl.String).str.strip_chars()
+        if column.dtype.is_float():  # pandas holds whole numbers with gaps so
+            text = text.str.strip_suffix(".0")
+        texts.append(text.zip_with(~cells.is_blank(text), text.clear(1)))
+    rows = pl.DataFrame(texts)
+    if rows["object_id"].is_unique().all():
+        return rows
+    joined = pl.all().drop_nulls().unique().sort().str.join("; ").replace("", None)
+    return rows.group_by("object_id").agg(joined)
+
+
 def _numeric_table(table: pl.DataFrame, name: str) -> pl.DataFrame:
-    described = [c for c in table.columns if canonical(c) in ("label", "classalerce", "branch")]
-    columns = _numeric_columns(table.drop(described), name)
+    columns = _numeric_columns(_without_labels(table), name)
     if not columns:
         raise OddlightError("it has no numeric columns, and no time column (mjd) of light curves")
     return pl.DataFrame([table["object_id"], *columns])
@@ -253,13 +280,32 @@ def _one_row_each(table: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
     return pl.concat([table.filter(~repeated), merged]).sort("object_id"), torn
 
 
-def read_catalog(source: Any) -> pl.DataFrame:
-    """Extra features: `object_id` and the table's numeric columns, with null for no value."""
+def read_catalog(
+    source: Any, *, as_text: Callable[[pl.Series], bool] | None = None
+) -> pl.DataFrame:
+    """One row for each `object_id`, with the table's numeric columns; null is no value.
+
+    With `as_text`, its text comes too, and so does, as text, each column for which that is true.
+    Where an object's rows have different texts, they are joined.
+    """
     name, table = _read_objects(source)
     with blaming(name):
-        table, torn = _one_row_each(_numeric_table(table, name))
+        if as_text is None:
+            numbers = _numeric_table(table, name)
+        else:
+            offered = [c.name for c in table.drop("object_id") if not as_text(c)]
+            numeric = _numeric_columns(_without_labels(table.select("object_id", *offered)), name)
+            numbers = pl.DataFrame([table["object_id"], *numeric])
+        merged, torn = _one_row_each(numbers)
         if len(torn):
             raise OddlightError(f"{torn[0]} has rows that disagree; {len(torn)} object(s) do")
+        if as_text is not None:
+            texts = _texts(table.drop(numbers.columns[1:]))
+            merged = merged.join(texts, "object_id", maintain_order="left")
+            merged = merged.select(column for column in table.columns if column in merged.columns)
+            if merged.width == 1:
+                raise OddlightError("it has no columns besides the ids")
+    table = merged
     values = (
         pl.col(column) for column in pl.selectors.expand_selector(table, pl.selectors.float())
     )
