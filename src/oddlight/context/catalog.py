@@ -14,6 +14,7 @@ import polars as pl
 import polars.selectors as cs
 
 from oddlight import io
+from oddlight.context.coordinates import DEC_NAMES, RA_NAMES, column_named, plain_name, positions
 from oddlight.errors import OddlightError
 
 # In lower case and without punctuation. Where a catalogue has several, the earlier one wins.
@@ -63,7 +64,8 @@ def load_catalog(source: Any, *, learned: Collection[str] = ()) -> pl.DataFrame:
     Returns
     -------
     polars.DataFrame
-        One row for each `object_id`. Numbers are Float64; text and ids are String.
+        One row for each `object_id`. Numbers are Float64; text and ids are String. Coordinates
+        become `ra` and `dec`, in degrees.
 
     Raises
     ------
@@ -71,6 +73,9 @@ def load_catalog(source: Any, *, learned: Collection[str] = ()) -> pl.DataFrame:
         If the table cannot be read, or has rows for one object whose numbers disagree.
     """
     catalog = io.read_catalog(source, as_text=lambda c: c.name not in learned and _holds_ids(c))
+    if (placed := positions(catalog)) is not None and placed["ra"].count():
+        spelled = (column_named(names, catalog.columns) for names in (RA_NAMES, DEC_NAMES))
+        catalog = catalog.drop(c for c in spelled if c and c not in learned).with_columns(placed)
     for name in _REST_FRAME:
         for column in _spelled(name, catalog.columns):
             if catalog[column].dtype == pl.String:
@@ -93,7 +98,7 @@ def _holds_ids(column: pl.Series) -> bool:
 
 def _spelled(name: str, columns: Iterable[str]) -> list[str]:
     """The columns that hold the quantity `name`, the preferred one first."""
-    plain = {c: re.sub(r"[\W_]", "", c.lower()) for c in columns if c not in _COLOUR_ERRORS}
+    plain = {c: plain_name(c) for c in columns if c not in _COLOUR_ERRORS}
     ambiguous = "z" if _NEIGHBOURS_OF_Z.intersection(plain.values()) else None
     spellings = (spelling for spelling in _SPELLINGS[name] if spelling != ambiguous)
     return [column for spelling in spellings for column in plain if plain[column] == spelling]
