@@ -4,7 +4,6 @@ import numpy as np
 import polars as pl
 
 import oddlight
-from oddlight.context.catalog import ingredients
 from oddlight.extraction import Recipe, engine
 
 
@@ -25,8 +24,7 @@ def run_family(family, curves, bands=None):
     """One family's columns for every object, NaN where missing."""
     bands = bands or curves.bands
     plan = engine.plan(family.names, bands)
-    known = ingredients(pl.DataFrame(), curves.objects)
-    values = engine.run(plan, curves.photometry(bands=bands), np.arange(len(curves)), known, None)
+    values = engine.run(plan, Recipe("alerce", bands).batch(curves), np.arange(len(curves)))
     return pl.DataFrame(values, schema=plan.columns, orient="row")
 
 

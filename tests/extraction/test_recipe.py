@@ -1,7 +1,7 @@
 """Recipes, catalogues, and tables that others made."""
 
 import json
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -25,7 +25,7 @@ def test_the_sets_have_the_papers_sizes():
 
 def test_a_recipe_survives_json():
     recipe = Recipe("agn", ("g", "r"), "difference", (0.1, 30))
-    assert Recipe.from_dict(json.loads(json.dumps(asdict(recipe)))) == recipe
+    assert Recipe.from_dict(json.loads(json.dumps(recipe.to_dict()))) == recipe
 
 
 @pytest.mark.parametrize(
@@ -36,7 +36,6 @@ def test_a_recipe_survives_json():
         ({"period_range": (5, 1)}, "the shorter first"),
         ({"period_range": (0, 1)}, "positive"),
         ({"period_range": (1, np.nan)}, "positive"),
-        ({"bands": ()}, "no usable object"),
         ({"bands": tuple(map(str, range(65)))}, "at most 64"),
     ],
 )
@@ -63,7 +62,7 @@ def test_the_photometry_is_what_most_objects_have(curves):
         ).photometry
 
     assert chosen(["difference", "difference"]) == "difference"
-    assert chosen(["both", None]) == "apparent"
+    assert chosen(["both", None]) == "both"
     assert chosen(["difference", "difference"], "alerce") == "apparent"
 
 

@@ -1,17 +1,23 @@
 """From light curves to a table of features."""
 
+from oddlight.extraction.custom import Curve, CustomFeature, feature
 from oddlight.extraction.family import Feature
 from oddlight.extraction.fitted import fitted_curves
 from oddlight.extraction.recipe import Extraction, Recipe, census
-from oddlight.extraction.registry import describe, model_columns, standardise_table
+from oddlight.extraction.registry import describe
+from oddlight.extraction.schema import model_columns, standardise_table, table_schema
 
 __all__ = [
+    "Curve",
+    "CustomFeature",
     "Extraction",
     "Feature",
     "Recipe",
     "census",
     "describe",
+    "feature",
     "fitted_curves",
     "model_columns",
     "standardise_table",
+    "table_schema",
 ]

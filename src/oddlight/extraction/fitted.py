@@ -17,10 +17,10 @@ _SCHEMA = pl.Schema(
     | dict.fromkeys(("mjd", "phase", "mag"), pl.Float64())
 )
 _LONGEST_OUTBURST = 600.0  # days: the model's bounds leave no light after this
-Curve = tuple[int, dict[str, np.ndarray]]
+_Line = tuple[int, dict[str, np.ndarray]]
 
 
-def _supernovae(batch: Batch, rows: pl.DataFrame) -> Iterator[Curve]:
+def _supernovae(batch: Batch, rows: pl.DataFrame) -> Iterator[_Line]:
     points = batch.photometry
     for position, band in enumerate(batch.bands):
         names = [feature.in_band(band).name for feature in supernova.FAMILY.per_band[:-1]]
@@ -39,7 +39,7 @@ def _supernovae(batch: Batch, rows: pl.DataFrame) -> Iterator[Curve]:
             yield slot, {"mjd": points.time[start] + days[visible], "mag": mag[visible]}
 
 
-def _harmonics(batch: Batch, rows: pl.DataFrame) -> Iterator[Curve]:
+def _harmonics(batch: Batch, rows: pl.DataFrame) -> Iterator[_Line]:
     period = rows["period"].to_numpy().repeat(len(batch.bands))
     constant, _, harmonics = harmonic_fit(batch, period)
     phase = np.linspace(0, 1, _SAMPLES)
@@ -60,12 +60,11 @@ def fitted_curves(curves: LightCurves, table: pl.DataFrame, recipe: Recipe) -> p
         is a Fourier series against `phase`, the fractional part of MJD / `period`.
     """
     rows = curves.ids.to_frame().join(table, on="object_id", how="left", maintain_order="left")
-    points = curves.photometry(recipe.photometry, recipe.bands)
-    batch = Batch(points, recipe.bands, {}, recipe.period_range)
+    batch = recipe.batch(curves)
     parts = [pl.DataFrame(schema=_SCHEMA)]
     for model, draw in (("supernova", _supernovae), ("harmonic", _harmonics)):
         for slot, values in draw(batch, rows):
-            index, band = divmod(slot, points.n_bands)
+            index, band = divmod(slot, len(recipe.bands))
             labels = {"object_id": curves.ids[index], "model": model, "band": recipe.bands[band]}
             parts.append(
                 pl.DataFrame(values).with_columns(**{k: pl.lit(v) for k, v in labels.items()})

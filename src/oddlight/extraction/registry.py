@@ -1,36 +1,25 @@
-"""Looking features up by column name, in our tables and in other people's."""
+"""Looking features up by column name, for their descriptions and units."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import replace
 from functools import lru_cache
 
-import polars as pl
-import polars.selectors as cs
-
+from oddlight.bands import is_band
+from oddlight.errors import OddlightError
 from oddlight.extraction.family import Feature
-from oddlight.extraction.sets import BOOKKEEPING, FAMILIES, members
+from oddlight.extraction.sets import FAMILIES
 
-_ALERCE_BANDS = {"1": "g", "2": "r"}
-_ALERCE_MISSING = -999.0
-_ALERCE_NO_STRUCTURE = -0.5
-# What ALeRCE's tables hold beside the 152 features that its papers use.
-_ALERCE_EXTRAS = re.compile(
-    r"(Mean|mean_mag|min_mag|first_mag|n_det|n_pos|n_neg|iqr|delta_mjd_fid|last_mjd_before_fid"
-    r"|MHPS_non_zero|MHPS_PN_flag|Period_band|MHAOV_Period)_[12gr]|W[1-4]|g-r_ml"
-)
 _FILTER = r"([uUBgVGrRiIzyYJHK]|Ks|[Ww][1-4]|[FN]UV|[BR]P|[br]p|ch[1-4])"
 _COLOUR = re.compile(f"{_FILTER}[-_]{_FILTER}")
-_POSITIONS = {"ra", "dec", "meanra", "meandec", "raj2000", "dej2000", "decj2000"}
 
-_CATALOGUE = (
+CATALOGUE = (
     Feature("class_star", "", "stellarity", "stellarity", "other", min_points=0),
     Feature("ch21", "mag", "4.5 − 3.6 µm colour", "infrared colour", "colour", min_points=0),
     Feature("redshift", "", "redshift", "redshift", "other", min_points=0),
 )
 _PER_OBJECT = {
     spelling: feature
-    for feature in (*_CATALOGUE, *(f for family in FAMILIES for f in family.per_object))
+    for feature in (*CATALOGUE, *(f for family in FAMILIES for f in family.per_object))
     for spelling in (feature.name, *feature.spellings)
 }
 
@@ -53,7 +42,7 @@ _PER_BAND = [
 
 
 @lru_cache(maxsize=4096)
-def _look_up(column: str) -> tuple[Feature, str | None] | None:
+def look_up(column: str) -> tuple[Feature, str | None] | None:
     """The registered feature behind a column, and the band that the column names."""
     if column in _PER_OBJECT:
         return _PER_OBJECT[column], None
@@ -61,6 +50,28 @@ def _look_up(column: str) -> tuple[Feature, str | None] | None:
         if match := pattern.fullmatch(column):
             return feature, match[1]
     return None
+
+
+_CUSTOM: dict[str, Feature] = {}
+
+
+def register(feature: Feature) -> None:
+    """Make a user's own feature known to `describe`.
+
+    Raises
+    ------
+    OddlightError
+        If a built-in feature or the id has its name.
+    """
+    found = look_up(feature.name)
+    if feature.name == "object_id" or (found and (found[1] is None or is_band(found[1]))):
+        raise OddlightError(f"{feature.name!r} is a built-in column: choose another name")
+    _CUSTOM[feature.name] = feature
+
+
+def is_custom(column: str) -> bool:
+    """Whether a column is a user's own registered feature."""
+    return column in _CUSTOM
 
 
 def describe(column: str) -> Feature:
@@ -72,78 +83,11 @@ def describe(column: str) -> Feature:
     >>> describe("u-B").category, describe("my_index").category
     ('colour', 'other')
     """
-    if found := _look_up(column):
+    if column in _CUSTOM:
+        return _CUSTOM[column]
+    if found := look_up(column):
         feature, band = found
         return replace(feature.in_band(band) if band else feature, name=column)
     if _COLOUR.fullmatch(column):
         return Feature(column, "mag", f"{column} colour", column, "colour", min_points=0)
     return Feature(column, "", column, column, "other", min_points=0)
-
-
-def model_columns(columns: Iterable[str], feature_set: str = "default") -> list[str]:
-    """The detector inputs among a table's columns.
-
-    Columns that the registry does not know, such as a catalogue's, are inputs; ids and positions
-    are not. A paper's set leaves out every known feature that the paper did not use.
-
-    >>> model_columns(["object_id", "ra", "Mean_g", "Std_g", "redshift"], "alerce")
-    ['Std_g', 'redshift']
-    """
-    columns = list(columns)
-    listed = {*members(feature_set), *(feature.name for feature in _CATALOGUE)}
-    # In a table that we did not write, a column called `period` is the user's own feature.
-    ours = "period_confidence" in columns or {"n_points", "time_span"} <= set(columns)
-    alerces = not ours and (feature_set == "alerce" or "Multiband_period" in columns)
-
-    bands = {found[1] for found in map(_look_up, columns) if found and found[0].name in listed}
-
-    def is_input(column: str) -> bool:
-        found = _look_up(column)
-        if found and found[1] and found[1] not in bands and "{" not in found[0].name:
-            found = None  # only named like one of ours, as `Mean_flux` is
-        if found and found[0].name in listed:
-            return True
-        if column == "object_id" or column.lower() in _POSITIONS:
-            return False
-        if column in BOOKKEEPING:
-            return not ours
-        if alerces and _ALERCE_EXTRAS.fullmatch(column):
-            return False
-        return not found or feature_set == "default"
-
-    return [column for column in columns if is_input(column)]
-
-
-def _our_spelling(column: str) -> str:
-    found = _look_up(column)
-    if found is None:
-        return column
-    feature, band = found
-    if band is None:
-        return feature.name
-    return feature.in_band(_ALERCE_BANDS[band]).name if band in _ALERCE_BANDS else column
-
-
-def standardise_table(table: pl.DataFrame) -> pl.DataFrame:
-    """Give a feature table our spellings, and make its infinities and sentinels missing.
-
-    >>> standardise_table(pl.DataFrame({"Std_1": [0.2, -999.0]})).to_dict(as_series=False)
-    {'Std_g': [0.2, None]}
-    """
-    ours = "period_confidence" in table.columns  # where a band may really be called "1"
-    names: dict[str, str] = {}
-    for column in () if ours else table.columns:
-        spelling = _our_spelling(column)
-        if spelling not in table.columns and spelling not in names.values():
-            names[column] = spelling
-    values = cs.numeric() - cs.by_name("object_id", require_all=False)
-    table = table.rename(names).with_columns(values.cast(pl.Float64))
-    table = table.with_columns(
-        pl.when(values.is_finite() & (values != _ALERCE_MISSING)).then(values)
-    )
-    # -0.5 is also the lowest real slope, so only the amplitude tells a sentinel.
-    for amplitude in table.select(cs.numeric() & cs.starts_with("SF_ML_amplitude")).columns:
-        pair = cs.by_name(amplitude, amplitude.replace("amplitude", "gamma"), require_all=False)
-        defined = pl.col(amplitude).ne_missing(_ALERCE_NO_STRUCTURE)
-        table = table.with_columns(pl.when(defined).then(pair))
-    return table

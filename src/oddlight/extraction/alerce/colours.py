@@ -1,4 +1,4 @@
-"""Colours between neighbouring bands, and with WISE."""
+"""Colours between bands, and with WISE."""
 
 import numpy as np
 
@@ -17,8 +17,8 @@ def _mean_and_peak(batch: Batch, mag: np.ndarray) -> np.ndarray:
 
 def _compute(batch: Batch) -> np.ndarray:
     used = _mean_and_peak(batch, batch.photometry.mag)
-    delivered = -np.diff(_mean_and_peak(batch, batch.photometry.raw_mag), axis=1)
-    corrected = -np.diff(used, axis=1)
+    delivered = batch.colours(_mean_and_peak(batch, batch.photometry.raw_mag))
+    corrected = batch.colours(used)
     corrected[(corrected == delivered).all(axis=2)] = np.nan
     w1, w2, w3 = (batch.known[name][:, None] for name in ("W1", "W2", "W3"))
     with_wise = np.stack([used[..., 1] - w2, used[..., 1] - w3], axis=2)

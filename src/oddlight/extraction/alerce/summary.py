@@ -1,10 +1,12 @@
 """What every feature table says about an object's sampling and brightness."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from oddlight.extraction.family import Batch, Family, Feature
 
-FEATURES = (
+_DESCRIBED = (
     Feature("n_points", "", "number of detections", "number of points", "sampling"),
     Feature("time_span", "days", "time from first to last detection", "time span", "sampling"),
     Feature("mean_mag", "mag", "mean magnitude", "brightness", "other"),
@@ -13,6 +15,7 @@ FEATURES = (
         "negative_share", "", "share of magnitudes that are of a negative flux", "sign", "other"
     ),
 )
+FEATURES = tuple(replace(feature, min_points=1) for feature in _DESCRIBED)
 
 
 def _compute(batch: Batch) -> np.ndarray:

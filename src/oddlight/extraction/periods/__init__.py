@@ -1,20 +1,17 @@
 """The physical period of each object, how far to trust it, and its periodogram."""
 
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from oddlight.curves import LightCurves
 from oddlight.errors import OddlightError
-from oddlight.extraction.family import Batch, Family, Feature
+from oddlight.extraction.family import Batch, BatchMaker, Family, Feature
 from oddlight.extraction.periods.grid import SHORTEST_PERIOD, SPARSE_SHORTEST_PERIOD
 from oddlight.extraction.periods.physical import physical_periods, pooled_spectrum
 from oddlight.extraction.periods.shapes import KINDS
-
-if TYPE_CHECKING:
-    from oddlight.extraction.recipe import Recipe
 
 WEAK_CONFIDENCE = 0.3
 _SIDEREAL_DAY, _LUNAR_MONTH, _YEAR = 0.99726957, 29.530589, 365.25636
@@ -58,7 +55,7 @@ FAMILY = Family(
 
 
 def periodogram(
-    curves: LightCurves, recipe: "Recipe | None" = None
+    curves: LightCurves, recipe: BatchMaker | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """The periodogram whose peaks were the candidates for one object's `period`.
 
@@ -70,8 +67,9 @@ def periodogram(
     """
     if len(curves) != 1:
         raise OddlightError(f"a periodogram is of one object, not of {len(curves)}")
-    points = curves.photometry(recipe.photometry, recipe.bands) if recipe else curves.photometry()
-    limits = frequency_limits(recipe.period_range if recipe else None)
+    batch = recipe.batch(curves) if recipe else None
+    points = curves.photometry() if batch is None else batch.photometry
+    limits = frequency_limits(None if batch is None else batch.period_range)
     power, first, step, _ = pooled_spectrum(points, *limits)
     return first + step * np.arange(len(power)), np.clip(power, 0, 1)
 
