@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test
+.PHONY: demo test docs test-lowest
 
 demo: .venv/runtime
 	$(BIN)/oddlight demo -o demo-run
@@ -11,6 +11,15 @@ test: .venv/dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest -n 2 --dist loadfile
+
+docs: .venv/dev
+	$(BIN)/mkdocs build --strict
+
+# The tests at the oldest version of each dependency that pyproject.toml allows.
+test-lowest: .venv/dev
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv/lowest
+	$(BIN)/uv pip install --quiet --python .venv/lowest --resolution lowest-direct -e '.[test]'
+	.venv/lowest/bin/pytest -n 2 --dist loadfile
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -46,11 +46,11 @@ class Cost(NamedTuple):
     gigabytes: float  # the peak resident memory of its largest process
 
 
-def run_command(*arguments):
+def run_command(*arguments, **environment):
     """Run `oddlight` in a fresh process, as a user does."""
     start = time.perf_counter()
     command = [sys.executable, "-m", "oddlight", *map(str, arguments)]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=os.environ | environment)
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:

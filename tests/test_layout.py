@@ -1,9 +1,11 @@
 import ast
+import inspect
 import subprocess
 import sys
 from pathlib import Path
 
 import oddlight
+from oddlight.execution.options import OptionKeywords
 
 PACKAGE = Path(oddlight.__file__).parent
 LAYERS = """errors files outputs parallel progress bands fields curves simulate io context
@@ -35,6 +37,21 @@ def test_a_package_imports_only_from_those_before_it():
 
 def test_every_public_name_resolves():
     assert all(callable(getattr(oddlight, name)) for name in oddlight.__all__)
+
+
+def test_type_checkers_see_every_public_name():
+    tree = ast.parse((PACKAGE / "__init__.py").read_text(encoding="utf-8"))
+    imports = (node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom))
+    seen = {alias.asname: node.module for node in imports for alias in node.names if alias.asname}
+    assert seen == {name: f"oddlight.{home}" for name, home in oddlight._HOMES.items()}
+
+
+def test_the_shared_options_are_the_same_everywhere():
+    names = set(oddlight.Options.__dataclass_fields__)
+    assert names == set(OptionKeywords.__annotations__)
+    for verb in (oddlight.find, oddlight.train, oddlight.features):
+        assert names <= set(inspect.signature(verb).parameters)
+        assert all(f"\n{name} :" in verb.__doc__ for name in names)
 
 
 def test_the_command_line_starts_without_numerical_libraries():

@@ -18,21 +18,24 @@ distributed = pytest.importorskip("distributed")
 
 @pytest.fixture
 def cluster(tmp_path):
-    """A scheduler, and two workers that nobody restarts and whose working folder is not ours."""
-    options = {"n_workers": 0, "dashboard_address": None, "silence_logs": 50}
-    with distributed.LocalCluster(**options) as scheduler:
-        command = [sys.executable, "-m", "distributed.cli.dask_worker", scheduler.scheduler_address]
-        command += ["--nthreads", "1", "--no-nanny", "--no-dashboard", "--host", "127.0.0.1"]
-        processes = [
-            subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL) for _ in "ab"
-        ]
-        try:
-            scheduler.wait_for_workers(2, timeout=120)
-            yield scheduler, processes
-        finally:
-            for process in processes:
-                process.kill()
-                process.wait()
+    """A scheduler and two workers, each a process of its own, as the manual starts them."""
+
+    def start(program, *arguments):
+        shared = ["--scheduler-file", tmp_path / "scheduler.json", "--host", "127.0.0.1"]
+        command = [sys.executable, "-m", "dask", program, *shared, "--no-dashboard", *arguments]
+        return subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL)
+
+    processes = [start("worker", "--nthreads", "1", "--no-nanny") for _ in "ab"]
+    processes.append(start("scheduler", "--port", "0", "--dashboard-address", "127.0.0.1:0"))
+    try:
+        options = {"scheduler_file": str(tmp_path / "scheduler.json"), "set_as_default": False}
+        with distributed.Client(**options, timeout=120) as client:
+            client.wait_for_workers(2, timeout=120)
+            yield client, processes
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
 
 
 def test_local_workers_give_the_same_run(cli, spread_files, whole_run, tmp_path, assert_same_run):
@@ -47,15 +50,15 @@ def test_local_workers_give_the_same_run(cli, spread_files, whole_run, tmp_path,
 def test_a_killed_worker_changes_nothing(
     cluster, cut_small, spread_files, whole_run, tmp_path, monkeypatch, assert_same_run
 ):
-    scheduler, processes = cluster
+    client, processes = cluster
     cut_small()
     monkeypatch.chdir(spread_files.parent)
     with ThreadPoolExecutor(1) as pool:
-        options = {"scheduler": scheduler.scheduler_address, "report": False}
+        options = {"scheduler": client.scheduler.address, "report": False}
         job = pool.submit(oddlight.find, spread_files.name, tmp_path / "run", **options)
 
         def is_measuring():
-            busy = all(worker.processing for worker in list(scheduler.scheduler.workers.values()))
+            busy = all(client.processing().values())
             return busy and any(tmp_path.glob("run/.*/steps/sample-*-ids.json"))
 
         while not is_measuring():
@@ -63,7 +66,7 @@ def test_a_killed_worker_changes_nothing(
             time.sleep(0.01)
         os.kill(processes[0].pid, signal.SIGKILL)
         run = job.result(timeout=300)
-    assert len(scheduler.scheduler.workers) == 1
+    assert len(client.nthreads()) == 1
     assert run.info["partitions"] == 8
     assert_same_run(run, whole_run)
 

@@ -46,7 +46,7 @@ class ExternalDetector:
         kind = type(_last_step(estimator))
         scores = hasattr(kind, "score_samples") or hasattr(kind, "decision_function")
         is_classifier = any(base.__name__ == "ClassifierMixin" for base in kind.__mro__)
-        if not (scores and hasattr(estimator, "get_params")) or is_classifier:
+        if not (scores and hasattr(kind, "get_params")) or is_classifier:
             raise OddlightError(
                 f"cannot use {estimator!r} as a detector: give a name, or an instance of a "
                 "scikit-learn or PyOD outlier detector with score_samples or decision_function"
