@@ -14,7 +14,7 @@ from pytest import approx
 
 from oddlight import read
 from oddlight.io import AlertDecoder, clean, cutouts
-from oddlight.io.surveys.alerts import RegistryUnavailable
+from oddlight.io.formats.registry import RegistryError, RegistryUnavailable
 from tests.io.checks import assert_refused, assert_same_curves, kinds, written
 from tests.io.packets import (
     JD,
@@ -134,7 +134,7 @@ def test_wire_messages_take_their_own_schema_from_a_folder_or_a_registry(tmp_pat
     }
     with serving(lambda path: (200, replies[path]) if path in replies else (404, "")) as registry:
         for place in (tmp_path, registry.address):
-            rows, failures = AlertDecoder(schemas=place).rows(messages * 2)
+            rows, failures, _ = AlertDecoder(schemas=place).decode(messages * 2)
             assert clean(rows).points["mjd"].to_list() == [60900, 61000]
             assert sorted(failures) == [2, 5]
             assert "schema id 1102" in failures[2]
@@ -142,9 +142,15 @@ def test_wire_messages_take_their_own_schema_from_a_folder_or_a_registry(tmp_pat
     assert_refused(written(tmp_path / "a.avro", messages[0]), "schema id 900.*--schemas")
 
 
-def test_a_failing_registry_is_not_blamed_on_the_message():
-    with serving(lambda _: (503, "")) as registry, pytest.raises(RegistryUnavailable) as raised:
-        AlertDecoder(schemas=registry.address.replace("//", "//me:secret@")).rows([b"\0\0\0\0\1."])
+@pytest.mark.parametrize(
+    ("status", "may_pass"), [(503, True), (429, True), (401, False), (403, False), (200, False)]
+)
+def test_a_failing_registry_is_not_blamed_on_the_message(status, may_pass):
+    with serving(lambda _: (status, "<html>")) as registry, pytest.raises(RegistryError) as raised:
+        AlertDecoder(schemas=registry.address.replace("//", "//me:secret@")).decode(
+            [b"\0\0\0\0\1."]
+        )
+    assert isinstance(raised.value, RegistryUnavailable) == may_pass
     assert "secret" not in str(raised.value)
 
 
@@ -174,7 +180,7 @@ def test_a_damaged_message_never_harms_its_neighbours(data):
     for _ in range(data.draw(st.integers(1, 6))):
         damaged[-data.draw(st.integers(17, 200))] = data.draw(st.integers(0, 255))
     cut = second[: data.draw(st.integers(0, len(second) - 1))]
-    rows, failures = AlertDecoder().rows([bytes(damaged), cut, third])
+    rows, failures, _ = AlertDecoder().decode([bytes(damaged), cut, third])
     assert 1 in failures
     assert 2 not in failures
     assert clean(rows).select(["ZTF2"]).points["mag"].to_list() == [19]
@@ -183,10 +189,21 @@ def test_a_damaged_message_never_harms_its_neighbours(data):
 def test_oversized_records_and_other_avro_are_refused(tmp_path, monkeypatch):
     other = {"type": "record", "name": "row", "fields": [{"name": "x", "type": "long"}]}
     assert_refused(written(tmp_path / "a.avro", container([{"x": 1}], other)), "no ZTF or Rubin")
-    monkeypatch.setattr("oddlight.io.formats.containers.MAX_ALERT_BYTES", 10_000)
+    monkeypatch.setattr("oddlight.io.formats.avro.MAX_ALERT_BYTES", 10_000)
     heavy = ztf_alerts()[0] | {"cutoutScience": {"fileName": "", "stampData": bytes(20_000)}}
     for codec in ("null", "deflate"):
         assert_refused(written(tmp_path / "a.avro", container([heavy], codec=codec)), "the limit")
+
+
+@pytest.mark.parametrize(
+    ("kind", "cause"),
+    [({"type": "array", "items": "null"}, "list items"), (["null", "alert"], "nested too deeply")],
+)
+def test_a_schema_that_allows_endless_work_is_refused(kind, cause):
+    schema = ztf_schema()
+    schema["fields"].append({"name": "extra", "type": kind})
+    message = container([ztf_alerts()[0] | {"extra": [] if "items" in kind else None}], schema)
+    assert cause in AlertDecoder().decode([message]).failures[0]
 
 
 def test_cutouts_come_from_the_latest_alert(tmp_path):

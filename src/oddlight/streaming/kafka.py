@@ -18,7 +18,8 @@ from confluent_kafka import (
 )
 
 from oddlight.errors import OddlightError
-from oddlight.io.surveys.alerts import AlertDecoder, RegistryUnavailable
+from oddlight.io.formats.registry import RegistryUnavailable
+from oddlight.io.surveys.alerts import AlertDecoder, self_contained
 from oddlight.streaming.feeds import Batch, Rejected
 from oddlight.streaming.settings import Settings
 from oddlight.streaming.state import State
@@ -182,7 +183,7 @@ class KafkaFeed(_Client):
         return "cooperative" in strategy or given.get("group.protocol") == "consumer"
 
     def _decode(self, messages: list[Any]) -> Iterator[Batch]:
-        contents = [message.value() or b"" for message in messages]
+        contents = [self_contained(message.value() or b"", message.key()) for message in messages]
         decoded = self._rows(contents)
         if decoded is None:
             return
@@ -212,7 +213,7 @@ class KafkaFeed(_Client):
         pause = 1.0
         while True:
             try:
-                return self.decoder.rows(contents)
+                return self.decoder.decode(contents)[:2]
             except RegistryUnavailable as error:
                 log.warning("%s; trying again in %g s", error, pause)
             if self.stop.wait(pause):
