@@ -1,4 +1,4 @@
-from oddlight.cli.app import main
+from oddlight.cli.app import program
 
 if __name__ == "__main__":
-    main()
+    program()

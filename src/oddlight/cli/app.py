@@ -1,5 +1,7 @@
 """The `oddlight` program: its commands, and how it ends on an error."""
 
+import atexit
+import gc
 import logging
 import sys
 from importlib import import_module
@@ -14,6 +16,7 @@ from oddlight.errors import OddlightError
 COMMANDS = (
     "demo", "find", "train", "features", "convert", "evaluate", "study", "review", "fetch", "stream"
 )  # fmt: skip
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 200_000
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -49,3 +52,11 @@ def main(arguments: list[str] | None = None) -> None:
     except (OddlightError, OSError) as error:
         err.print(f"oddlight: {error}")
         sys.exit(1)
+
+
+def program() -> None:
+    """`main`, in a process of its own, where the garbage collector is ours to tune."""
+    # Importing the libraries makes a million objects, which every collection would walk again.
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
+    main()
