@@ -4,14 +4,21 @@ import logging
 import time
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
 from oddlight import io
 from oddlight.context import xmatch
-from oddlight.context.coordinates import POSITION_NAMES, SkyIndex, column_named, positions
+from oddlight.context.catalog import carry_columns
+from oddlight.context.coordinates import (
+    POSITION_NAMES,
+    SkyIndex,
+    column_named,
+    plain_name,
+    positions,
+)
 from oddlight.curves import among
 from oddlight.errors import OddlightError
 from oddlight.io.cleaning import cells
@@ -144,6 +151,7 @@ class KnownObjects:
             raise OddlightError(
                 f"--radius is in arcseconds, above 0 and at most {MAX_RADIUS:g}, not {radius}"
             )
+        self.radius = radius
         self._online: list[_OnlineTable] = []
         self._local: list[_LocalTable] = []
         for source in sources if isinstance(sources, list | tuple) else [sources]:
@@ -151,6 +159,36 @@ class KnownObjects:
                 self._online.append(_OnlineTable(name, radius))
             else:
                 self._local.append(_LocalTable(source, radius))
+
+    @classmethod
+    def given(cls, sources: Any, radius: float | None) -> Self | None:
+        """The tables that a verb's `known` and `radius` ask for, if any."""
+        if sources is not None and not (isinstance(sources, list | tuple) and not sources):
+            return cls(sources, radius)
+        if radius is not None:
+            raise OddlightError("--radius is that of a match, so it needs --known")
+        return None
+
+    @property
+    def names(self) -> list[str]:
+        """Each table's name, as in `match_source`."""
+        return [table.name for table in self._local] + [table.name for table in self._online]
+
+    @staticmethod
+    def require_positions(objects: pl.LazyFrame, catalog: pl.DataFrame | None) -> None:
+        """Refuse input without any position, and count the objects that have none."""
+        named = [name for name in objects.collect_schema() if plain_name(name) in POSITION_NAMES]
+        own = objects.select("object_id", *named).collect()
+        if (given := positions(own)) is not None:
+            own = own.with_columns(given)
+        placed = _placed(carry_columns(own, catalog)).height
+        if not placed:
+            raise OddlightError(
+                "--known matches by position, and the input has none: "
+                "give ra and dec with the light curves or in --catalog"
+            )
+        if placed < own.height:
+            log.warning(f"{own.height - placed:,} object(s) have no position, so match nothing.")
 
     @property
     def failures(self) -> list[str]:
