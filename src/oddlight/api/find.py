@@ -11,6 +11,7 @@ from uuid import uuid4
 import polars as pl
 
 from oddlight import io, progress
+from oddlight.context.known import KnownObjects
 from oddlight.detectors.registry import detector_kind
 from oddlight.errors import OddlightError
 from oddlight.execution.claims import is_refusal
@@ -37,6 +38,8 @@ def find(
     model: Model | str | Path | None = None,
     detector: Any = None,
     probabilities: Any = None,
+    known: Any = None,
+    radius: float | None = None,
     threshold: float = 0.01,
     where: str | Iterable[str] | None = None,
     report: bool = True,
@@ -64,6 +67,11 @@ def find(
     probabilities : path or table, optional
         A column for each of the model's classes, such as ALeRCE's, to use in place of the model's
         own classifier.
+    known : path, table, str or list of these, optional
+        Tables of known objects with coordinates, to match by position. "simbad" and
+        "vizier:TABLE" send the candidates' positions to the CDS XMatch service.
+    radius : float, optional
+        The largest separation of a match, in arcseconds. The default is 2.
     threshold : float, default 0.01
         The p-value below which an object is flagged.
     where : str or list of str, optional
@@ -103,6 +111,7 @@ def find(
     if probabilities is not None and labels is None and model is None:
         raise OddlightError("--probabilities needs classes: give --labels or a --model")
     supplied = None if probabilities is None else io.read_catalog(probabilities)
+    tables = KnownObjects.given(known, radius)
     folder = RunWriter(_run_folder(output, shared.scheduler)).results
     described = {
         "labels": _name(labels),
@@ -111,18 +120,22 @@ def find(
         "detector": source.detector,
         "catalog": _name(shared.catalog),
         "probabilities": _name(probabilities),
+        "known": tables and tables.names,
+        "radius": tables and tables.radius,
         "threshold": threshold,
         "columns": dict(shared.columns or {}),
         "seed": source.seed,
     }
     trained = source if isinstance(source, Model) else None
-    reads = (labels, probabilities, model)
+    reads = (labels, probabilities, model, known)
 
     with load(inputs, shared, folder, writes=RUN_FILES, reads=reads, model=trained) as loaded:
         parts, measurer = loaded.parts, loaded.measurer
-        known = None
+        if tables is not None:
+            tables.require_positions(parts.scan("objects"), loaded.catalog)
+        labelled = None
         if isinstance(source, Training):
-            known = source.labels_of(parts)
+            labelled = source.labels_of(parts)
             origin = digest(source.sample_stage(measurer), described, shared.photometry)
         else:
             _check_columns(source, loaded)
@@ -130,7 +143,9 @@ def find(
         if isinstance(model, Model) or not isinstance(detector, str | None):
             origin = uuid4().hex  # nothing tells whether an object in memory is the same as before
         if cuts:
-            schema = scores_schema(parts.scan("objects"), loaded.catalog, known)
+            schema = scores_schema(
+                parts.scan("objects"), loaded.catalog, labelled, matched=bool(tables)
+            )
             cuts.conditions(schema, measurer.column_names(parts.parts[0]))
         routes = None if supplied is None else SideTable.share(supplied, parts, "probabilities")
         writer = _writer(folder.path, parts, digest(origin, measurer.key, routes, threshold))
@@ -139,7 +154,12 @@ def find(
             info = _describe(inputs, described, parts, used) | dict(notes or {})
             with progress.task("Ranking"):
                 run = writer.publish(
-                    info, cuts=cuts, explained=explained(threshold), labels=known, model=used
+                    info,
+                    cuts=cuts,
+                    explained=explained(threshold),
+                    labels=labelled,
+                    model=used,
+                    known=tables,
                 )
         except BaseException as error:
             if is_refusal(error) or isinstance(parts.workspace, MemoryWorkspace):

@@ -31,6 +31,17 @@ Catalog = Annotated[
     Path | None,
     Option(help="Per-object columns: redshift, ebv, further features, and text to carry along."),
 ]
+Known = Annotated[
+    list[str] | None,
+    Option(
+        metavar="TABLE",
+        help="Known objects to match by position: a file with coordinates, or 'simbad' or "
+        "'vizier:B/vsx/vsx', which send the candidates' positions to CDS. May be repeated.",
+    ),
+]
+Radius = Annotated[
+    float | None, Option(metavar="ARCSEC", help="The largest separation of a match; 2 by default.")
+]
 Threshold = Annotated[float, Option(min=0, max=1, help="Flag objects with a p-value below this.")]
 Columns = Annotated[
     list[str] | None,

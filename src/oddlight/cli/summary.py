@@ -51,6 +51,10 @@ def print_run(run: "Run") -> None:
         out.print(f"Ranked apart for suspected data problems: {faulty:,}.")
     if counts["out_of_scope"]:
         out.print(f"Ranked apart as outside the model's scope: {counts['out_of_scope']:,}.")
+    if "match_name" in run.scores.columns:
+        out.print(f"Matched with known objects: {run.scores['match_name'].count():,}.")
+    if "unlike_type" in run.scores.columns and (unlike := run.scores["unlike_type"].count()):
+        out.print(f"Behaving unlike their known types: {unlike:,}.")
 
     top = run.candidates.head(TOP)
     if top.is_empty() and run.info["cuts"]:

@@ -7,6 +7,9 @@ from pathlib import Path
 import polars as pl
 
 from oddlight.context.catalog import carry_columns, unused_columns
+from oddlight.context.coordinates import positions
+from oddlight.context.known import MATCH_SCHEMA
+from oddlight.context.known_types import unlike_type
 from oddlight.context.latest import LATEST, latest_state
 from oddlight.curves import LightCurves
 from oddlight.execution.measuring import Measurer, SideTable
@@ -17,9 +20,10 @@ from oddlight.fields import FIELDS
 from oddlight.model import Model, load_model
 from oddlight.runs import RunWriter
 from oddlight.runs.writer import SCORES
+from oddlight.vetting import believable_periods
 
 EXPLAIN_TOP = 50
-_ADDED_LATER = ("rank", "label", "class_rank")
+_ADDED_LATER = ("rank", "label", "class_rank", *MATCH_SCHEMA, "unlike_type")
 
 log = logging.getLogger("oddlight")
 
@@ -43,12 +47,20 @@ def check_catalog(catalog: pl.DataFrame | None, model: Model) -> None:
 
 
 def scores_schema(
-    objects: pl.LazyFrame, catalog: pl.DataFrame | None, labels: pl.DataFrame | None = None
+    objects: pl.LazyFrame,
+    catalog: pl.DataFrame | None,
+    labels: pl.DataFrame | None = None,
+    *,
+    matched: bool = False,
 ) -> pl.Schema:
     """The columns that the scores of these objects will have, so that cuts are checked early."""
     fields = {name: kind for name, kind in objects.collect_schema().items() if name in FIELDS}
     label = {} if labels is None else {"label": pl.String}
     empty = pl.DataFrame(schema={**SCORES, **LATEST, **fields, **label, "rank": pl.Int64})
+    if matched:
+        empty = empty.hstack(MATCH_SCHEMA.to_frame())
+    if matched or "broker_type" in fields:
+        empty = empty.with_columns(unlike_type=pl.Series(dtype=pl.String))
     return carry_columns(empty, catalog, reserved=_ADDED_LATER).schema
 
 
@@ -109,7 +121,14 @@ def score_features(
             explain_top=explain_top,
             probabilities=probabilities,
         )
-        scores = _with_context(assessment.scores, model, curves, catalog)
+        scores = assessment.scores
+        if curves is None and (placed := positions(measured.table)) is not None:
+            scores = scores.with_columns(placed)
+        scores = _with_context(scores, model, curves, catalog)
+        if "broker_type" in scores.columns:
+            scores = scores.with_columns(
+                unlike_type(scores, curves, believable_periods(measured.table))
+            )
         assessment = replace(assessment, scores=scores)
     writer.write_part(
         name,

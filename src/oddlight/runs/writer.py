@@ -11,12 +11,14 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from oddlight import __version__
+from oddlight.context.known import KnownObjects
 from oddlight.curves import LightCurves, among
 from oddlight.errors import OddlightError
 from oddlight.files import write_spreadsheet
 from oddlight.outputs import REPORT, STORES, Kind, ResultFolder, is_our_page, written_files
 from oddlight.runs.candidates import candidate_sheet, choose_candidates
 from oddlight.runs.cuts import Cuts
+from oddlight.runs.matches import with_matches
 from oddlight.runs.reader import Run, open_run
 from oddlight.runs.store import FORMAT_VERSION, TABLES, Store
 
@@ -105,11 +107,13 @@ class RunWriter:
         explained: pl.Expr | None = None,
         labels: pl.DataFrame | None = None,
         model: "Model | None" = None,
+        known: KnownObjects | None = None,
     ) -> Run:
         """Merge the parts into the run's public files. May be called again as the run grows.
 
         `explained` picks, from the ranked scores, the objects whose explanations are kept.
         `labels` are the user's own, and `model` spares the run reading it back.
+        `known` objects are matched here, so that only the candidates are looked up online.
         Memory holds the scores and explanations, never all the features or curves.
         """
         from oddlight.explain import ranked
@@ -126,7 +130,14 @@ class RunWriter:
             .sort("object_id")
             .collect()
         )
-        candidates = choose_candidates(store.passing(scores, cuts or Cuts(), owners))
+
+        def choose(rows: pl.DataFrame) -> pl.DataFrame:
+            return choose_candidates(store.passing(rows, cuts or Cuts(), owners))
+
+        if known is not None:
+            scores = with_matches(scores, known, store, owners, choose)
+            info = {**info, "known_failures": known.failures}
+        candidates = choose(scores)
         features = store.gather("features", owners.filter(among(candidates["object_id"])))
         if explained is not None:
             owners = owners.filter(among(scores.filter(explained)["object_id"]))
