@@ -73,7 +73,7 @@ def standard_name(name: str) -> str:
     >>> [standard_name(name) for name in ("sdssr", "r'", "ZTF_g", "Rc", "G_BP", "Ks", "X")]
     ['r', 'r', 'g', 'R', 'BP', 'K', 'X']
     """
-    bare = re.sub(r"(?i)[- _]?(band|mag)$|['′*]$", "", name.strip())
+    bare = re.sub(r"(?i)[- _]?(band|mag|prime)$|['′*]$", "", name.strip())
     if bare in WAVELENGTHS:
         return bare
     plain = re.sub(r"[^a-z0-9]", "", bare.lower())

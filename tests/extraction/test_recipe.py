@@ -1,14 +1,23 @@
 """Recipes, catalogues, and tables that others made."""
 
 import json
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 import pytest
+from astropy.units import Unit
 
 import oddlight
-from oddlight.extraction import Recipe, census, describe, model_columns, standardise_table
+from oddlight.extraction import (
+    Recipe,
+    census,
+    describe,
+    model_columns,
+    standardise_table,
+    table_schema,
+)
 from tests.extraction.helpers import measure, points, wandering
 
 
@@ -54,7 +63,7 @@ def test_six_points_are_needed_in_one_band(curves):
         assert recipe.extract(curves.select(ids)).table.schema == result.table.schema
 
 
-def test_the_photometry_is_what_most_objects_have(curves):
+def test_the_photometry_follows_from_the_input(curves):
     def chosen(kinds, feature_set="default"):
         objects = curves.objects.with_columns(photometry=pl.Series(kinds, dtype=pl.String))
         return Recipe.for_curves(
@@ -64,6 +73,79 @@ def test_the_photometry_is_what_most_objects_have(curves):
     assert chosen(["difference", "difference"]) == "difference"
     assert chosen(["both", None]) == "both"
     assert chosen(["difference", "difference"], "alerce") == "apparent"
+
+
+def test_two_detections_in_any_bands_are_enough_for_the_default_set():
+    def rows(name, bands, **columns):
+        return [points([59_000 + i], 18, 0.1, band=b, object_id=name, **columns) for i, b in bands]
+
+    two = list(enumerate("gr"))
+    tables = [*rows("two", two), *rows("one", two[:1]), *rows("red", enumerate("gK"))]
+    curves = oddlight.read(pl.concat([*tables, *rows("bad", two, rb=0.1)], how="diagonal"))
+    result = Recipe("default", ("g", "r")).extract(curves)
+    assert result.table.select("object_id", "n_points", "time_span").rows() == [("two", 2, 1)]
+    assert dict(result.skipped.rows()) == {
+        "bad": "fewer than 2 good detections: the others fail the quality cuts",
+        "one": "fewer than 2 good detections",
+        "red": "fewer than 2 good detections: the others are in bands that the model does not use",
+    }
+    format_1 = {"feature_set": "default", "bands": ["g", "r"], "photometry": "difference"}
+    assert not Recipe.from_dict(format_1).measurable(curves).any()
+
+
+@pytest.mark.parametrize("feature_set", ["default", "alerce", "agn"])
+def test_no_objects_give_no_rows(curves, feature_set):
+    recipe = Recipe.for_curves(curves.select([]), feature_set=feature_set)
+    assert recipe.extract(curves.select([])).table.shape == (0, len(recipe.columns) + 1)
+    named = Recipe.for_curves(
+        curves.select([]), feature_set=feature_set, bands={"g": "g", "r": "r"}
+    )
+    assert named.columns == Recipe.for_curves(curves, feature_set=feature_set).columns
+
+
+@pytest.mark.parametrize(
+    ("name", "choice"), [("sdssr", None), ("R", "r"), ("Rc", "r"), ("X", 6200)]
+)
+def test_a_model_takes_a_band_under_another_name(curves, name, choice):
+    recipe, renamed = Recipe("agn", ("g", "r")), curves.rename_bands({"r": name})
+    if choice:
+        assert recipe.unused_bands(census(renamed)) == {name: 85}
+        assert f"85 in {name}. To take" in recipe.band_notes(census(renamed))[0]
+        recipe = recipe.with_bands({name.rstrip("c"): choice})
+    assert recipe.band_notes(census(renamed)) == []
+    assert recipe.extract(renamed).table.equals(recipe.extract(curves).table)
+
+
+@pytest.mark.parametrize("choice", ["i", 9000])
+def test_a_band_that_the_model_lacks_is_refused(choice):
+    with pytest.raises(oddlight.OddlightError, match="band X: the model has no band"):
+        Recipe("agn", ("g", "r")).with_bands({"X": choice})
+
+
+def test_a_stated_wavelength_places_a_band(curves):
+    renamed = curves.rename_bands({"g": "X"})
+    assert (
+        "No wavelength is known for X" in Recipe.for_curves(renamed).band_notes(census(renamed))[0]
+    )
+    recipe = Recipe.for_curves(renamed, bands={"X": 4000})
+    assert (recipe.bands, recipe.wavelengths) == (("X", "r"), (4000, 6300))
+
+
+@pytest.mark.parametrize(
+    ("learned", "unfit"),
+    [
+        ({"apparent": 99, "difference": 1}, "difference"),
+        ({"difference": 99, "both": 1}, "apparent"),
+        ({"difference": 50, "apparent": 50}, None),
+        ({"both": 100}, None),
+    ],
+)
+def test_each_object_must_have_photometry_that_the_model_learned(curves, learned, unfit):
+    recipe = Recipe.from_census(Counter(objects=100, **learned))
+    for kind in ("difference", "apparent", "both", None):
+        objects = curves.objects.with_columns(photometry=pl.Series([kind, None], dtype=pl.String))
+        first, second = recipe.photometry_objections(replace(curves, objects=objects))
+        assert (first is not None) == (kind is not None and kind == unfit) and second is None
 
 
 def test_a_census_adds_up_over_parts(curves):
@@ -143,6 +225,18 @@ def test_a_users_own_columns_are_inputs():
     columns = ["object_id", "RA", "period", "Std_dev", "Mean_flux", "W1", "class_star"]
     assert model_columns(columns) == columns[2:]
     assert model_columns(["Std", "SmallKurtosis", "ch21", "u-B"], "agn") == ["Std", "ch21", "u-B"]
+
+
+def test_a_users_period_is_an_input_whatever_stands_beside_it():
+    columns = ["period", "period_confidence", "n_points", "time_span"]
+    assert model_columns(["object_id", *columns]) == columns
+    assert not {"period", "n_points"} & set(model_columns(Recipe("default", ("r",)).columns))
+
+
+@pytest.mark.parametrize("feature_set", ["default", "alerce", "agn"])
+def test_astropy_understands_every_unit(feature_set):
+    for column in table_schema(Recipe(feature_set, ("g", "r")).columns, feature_set).values():
+        assert Unit(column.unit).to_string("fits") or not column.unit
 
 
 def test_catalogue_columns_that_resemble_features_are_inputs():

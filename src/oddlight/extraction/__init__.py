@@ -5,9 +5,10 @@ from oddlight.extraction.family import Feature
 from oddlight.extraction.fitted import fitted_curves
 from oddlight.extraction.recipe import Extraction, Recipe, census
 from oddlight.extraction.registry import describe
-from oddlight.extraction.schema import model_columns, standardise_table, table_schema
+from oddlight.extraction.schema import ColumnSchema, model_columns, standardise_table, table_schema
 
 __all__ = [
+    "ColumnSchema",
     "Curve",
     "CustomFeature",
     "Extraction",

@@ -1,6 +1,7 @@
 """Features that users write themselves."""
 
 import inspect
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from hashlib import blake2b
@@ -64,7 +65,7 @@ class CustomFeature:
         if self.function is None:
             raise OddlightError(
                 f"the model uses your own feature {self.feature.name!r}, and a model file holds no "
-                "code: define it with @oddlight.feature before you load the model"
+                "code: define it with @oddlight.feature, and pass it in extra_features"
             )
         return self.function
 
@@ -80,6 +81,7 @@ class CustomFeature:
         function, points = self._function(), batch.photometry
         band = np.repeat(np.tile(batch.bands, len(batch)), np.diff(points.offsets))
         edges, values = points.offsets[:: len(batch.bands)], np.full(len(batch), np.nan)
+        failures = []
         for index in np.flatnonzero(batch.counts.max(axis=1) >= self.feature.min_points):
             start, stop = edges[index : index + 2]
             rows = start + np.argsort(points.time[start:stop], kind="stable")
@@ -87,7 +89,8 @@ class CustomFeature:
             curve = Curve(points.time[rows], points.mag[rows], points.err[rows], band[rows], known)
             try:
                 value = function(curve)
-            except (ArithmeticError, IndexError, ValueError):
+            except (ArithmeticError, IndexError, ValueError) as error:
+                failures.append(f"{ids[int(index)]}: {error!r}")
                 continue
             except Exception as error:
                 raise OddlightError(
@@ -96,6 +99,11 @@ class CustomFeature:
             if value is not None and (np.asarray(value).dtype.kind not in "biuf" or np.ndim(value)):
                 raise OddlightError(f"the feature {self.feature.name!r} must give one number")
             values[index] = np.nan if value is None else value
+        if failures:
+            logging.getLogger("oddlight").warning(
+                f"{self.feature.name} is missing for {len(failures):,} object(s), "
+                f"such as {failures[0]}"
+            )
         return np.where(np.isfinite(values), values, np.nan)
 
 

@@ -288,6 +288,24 @@ class Recipe:
                 )
         return replace(self, renames=tuple(sorted((dict(self.renames) | renames).items())))
 
+    def with_features(self, extra_features: Sequence[CustomFeature] | None) -> Self:
+        """A trained model's recipe, with the functions of the user's own features.
+
+        Raises
+        ------
+        OddlightError
+            If the model did not learn from one of them.
+        """
+        given = replace(self, extra_features=tuple(extra_features or ())).extra_features
+        own = {extra.feature.name: extra for extra in self.extra_features}
+        for extra in given:
+            if extra.feature.name not in own:
+                raise OddlightError(
+                    f"the model was not trained with the feature {extra.feature.name}"
+                )
+            own[extra.feature.name] = extra
+        return replace(self, extra_features=tuple(own.values()))
+
     def band_for(self, name: str) -> str:
         """The name under which a band of the input is measured, if it is among `bands`."""
         return _renamed(name, dict(self.renames), self.bands)

@@ -25,7 +25,7 @@ _LAYOUT = frozenset(
     "period period_confidence n_points time_span mean_mag peak_mag negative_share".split()  # noqa: SIM905
 )
 # Units as sentences print them, in the spelling of the FITS standard.
-_FITS_UNITS = {"days": "d", "mag/day": "mag/d", "σ": ""}
+_FITS_UNITS = {"days": "d", "mag/day": "mag/d", "mag²": "mag2", "σ": "", "points": ""}
 
 Role = Literal["id", "measurement", "bookkeeping"]
 
