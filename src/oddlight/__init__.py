@@ -10,6 +10,7 @@ __version__ = "0.2.0"
 
 # Imported on first use, so that `oddlight --help` loads no numerical library.
 _HOMES = {
+    "Curve": "extraction",
     "Demo": "api.demo",
     "Evaluation": "api.evaluate",
     "Features": "api.features",
@@ -23,6 +24,7 @@ _HOMES = {
     "TrainedModel": "api.train",
     "demo": "api.demo",
     "evaluate": "api.evaluate",
+    "feature": "extraction",
     "features": "api.features",
     "fetch": "io.fetch",
     "find": "api.find",
@@ -37,6 +39,7 @@ _HOMES = {
 
 if TYPE_CHECKING:
     # isort: off
+    from oddlight.extraction import Curve as Curve
     from oddlight.api.demo import Demo as Demo
     from oddlight.api.evaluate import Evaluation as Evaluation
     from oddlight.api.features import Features as Features
@@ -50,6 +53,7 @@ if TYPE_CHECKING:
     from oddlight.api.train import TrainedModel as TrainedModel
     from oddlight.api.demo import demo as demo
     from oddlight.api.evaluate import evaluate as evaluate
+    from oddlight.extraction import feature as feature
     from oddlight.api.features import features as features
     from oddlight.io.fetch import fetch as fetch
     from oddlight.api.find import find as find

@@ -10,6 +10,8 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
+from oddlight.bands import parse_band_options
+
 DETECTORS = "default, alerce, iforest, ocsvm, ae, vae, deep-svdd, mcdsvdd or agn-ae"
 
 
@@ -66,7 +68,7 @@ Threads = Annotated[
 ]
 Scheduler = Annotated[str | None, Option(help="Run on Dask: 'local' or a scheduler's address.")]
 Photometry = Annotated[
-    Literal["difference", "apparent"] | None,
+    Literal["difference", "apparent", "both"] | None,
     Option(help="Which magnitudes to take from input that has both."),
 ]
 PeriodRange = Annotated[
@@ -97,7 +99,10 @@ def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def parsed(**given: Any) -> None:
-        pairs = {"columns": column_names(given["columns"]), "bands": _band_names(given["bands"])}
+        pairs = {
+            "columns": column_names(given["columns"]),
+            "bands": parse_band_options(given["bands"]),
+        }
         command(**given | pairs)
 
     signature = inspect.signature(command)
@@ -109,7 +114,3 @@ def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
     parsed.__signature__ = signature.replace(parameters=[*own, *shared])  # type: ignore[attr-defined]
     parsed.__annotations__ = {p.name: p.annotation for p in (*own, *shared)}
     return parsed
-
-
-def _band_names(pairs: list[str] | None) -> Any:
-    return column_names(pairs)

@@ -128,6 +128,8 @@ def load(
             )
         shared = None if catalog is None else SideTable.share(catalog, parts, "catalogue")
         measurer = Measurer(_recipe(parts, options, model), shared)
+        for note in measurer.recipe.band_notes(parts.census) if measurer.recipe else ():
+            log.warning(note)
         yield LoadedInput(parts, measurer, catalog, work / "job")
 
 

@@ -3,12 +3,12 @@
 import inspect
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, TypedDict, TypeVar
 
 from oddlight.curves import PhotometryKind
 from oddlight.errors import OddlightError
-from oddlight.extraction import Recipe
+from oddlight.extraction import CustomFeature, Recipe
 from oddlight.model import Model
 
 Verb = TypeVar("Verb", bound=Callable[..., Any])
@@ -18,7 +18,7 @@ class OptionKeywords(TypedDict, total=False):
     """`Options` as keyword arguments."""
 
     feature_set: str | None
-    extra_features: Sequence[Any]
+    extra_features: Sequence[CustomFeature]
     catalog: Any
     columns: Mapping[str, str] | None
     bands: Mapping[str, str | float] | None
@@ -37,7 +37,7 @@ class Options:
     feature_set : str, optional
         "default", or a paper's set: "alerce" or "agn".
     extra_features : sequence, optional
-        Features of your own, measured beside the set's.
+        Features of your own, made with `oddlight.feature`, measured beside the set's.
     catalog : path or table, optional
         Per-object values. `redshift` and `ebv` put the default features in the rest frame, other
         numbers are features, and text and ids are carried into the scores.
@@ -46,8 +46,9 @@ class Options:
     bands : mapping, optional
         For a band of the input, the band to treat it as or its wavelength in angstrom, as in
         ``{"R": "r", "X": 6200}``.
-    photometry : {"difference", "apparent"}, optional
-        Which magnitudes to take from input that has both. By default, what most objects have.
+    photometry : {"difference", "apparent", "both"}, optional
+        Which magnitudes to take from input that has both. By default the default set measures
+        outbursts on the difference magnitudes, and all else is measured on the apparent ones.
     period_range : (float, float), optional
         The shortest and longest period to search, in days. By default it adapts to each curve.
     threads : int, optional
@@ -57,7 +58,7 @@ class Options:
     """
 
     feature_set: str | None = None
-    extra_features: Sequence[Any] = ()
+    extra_features: Sequence[CustomFeature] = ()
     catalog: Any = None
     columns: Mapping[str, str] | None = None
     bands: Mapping[str, str | float] | None = None
@@ -76,6 +77,8 @@ class Options:
             feature_set=self.feature_set or "default",
             photometry=self.photometry,
             period_range=self.period_range,
+            bands=self.bands,
+            extra_features=self.extra_features,
         )
 
     def applied_to(self, model: Model) -> Model:
@@ -86,7 +89,11 @@ class Options:
         for name, value in fixed.items():
             asked = getattr(self, name)
             refuse_contradiction(name, tuple(asked) if isinstance(asked, list) else asked, value)
-        return model
+        if model.recipe is None:
+            return model
+        return replace(
+            model, recipe=model.recipe.with_bands(self.bands).with_features(self.extra_features)
+        )
 
     def refuse_for_features(self, name: str) -> None:
         """Refuse the options that need light curves, when the input `name` is a feature table."""
