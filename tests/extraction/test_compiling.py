@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 
+import numba
 import pytest
 
 KERNEL = "from oddlight.parallel import kernel\n@kernel()\ndef double(x):\n    return 2 * x\n"
@@ -37,3 +38,18 @@ def test_a_read_only_package_is_cached_in_the_users_folder(run, tmp_path):
 
 def test_with_nowhere_to_write_it_still_runs(run, tmp_path):
     assert "NUMBA_CACHE_DIR" in run(tmp_path / "__pycache__" / "home")
+
+
+def test_a_changed_helper_is_compiled_again(run, tmp_path):
+    inner = "from oddlight.parallel import helper\n@helper()\ndef factor():\n    return {}\n"
+    outer = "from oddlight.sample_helper import factor\n" + KERNEL.replace("2 * x", "factor() * x")
+    (tmp_path / "sample_kernel.py").write_text(outer)
+    for value in ("2", "1 + 1"):
+        (tmp_path / "sample_helper.py").write_text(inner.format(value))
+        assert "Compiling" in run(tmp_path / "home")
+
+
+def test_other_code_compiles_undisturbed(caplog):
+    made = {}
+    exec("def triple(x):\n    return 3 * x", made)
+    assert numba.njit(made["triple"])(2) == 6 and not caplog.text

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import oddlight
+from oddlight.extraction import Recipe
 from oddlight.extraction.alerce import folded, mexican_hat, statistics, structure
-from oddlight.extraction.family import Batch
 from tests.extraction.helpers import measure, points, run_family, wandering
 
 seeds, counts = st.integers(0, 1000), st.integers(6, 150)
@@ -152,7 +152,7 @@ def test_few_points_get_few_harmonics():
 
 def test_poor_phase_coverage_gives_no_wild_harmonics():
     time, mag, err = wandering(0, 60, span=40)
-    batch = Batch(oddlight.read(points(time, mag, err)).photometry(), ("r",), {}, None)
+    batch = Recipe("alerce", ("r",)).batch(oddlight.read(points(time, mag, err)))
     amplitudes = abs(folded.harmonic_fit(batch, np.array([100.0]))[2][0])
     assert np.isnan(amplitudes[-1]) and np.nanmax(amplitudes) < 2 * np.ptp(mag)
 

@@ -13,8 +13,8 @@ import numpy as np
 import polars as pl
 
 from oddlight.curves import FLUX_ZERO_POINT, MAG_PER_LOG_FLUX, POINT_KIND, LightCurves
-from oddlight.extraction.kernels.numerics import helper, median
-from oddlight.parallel import kernel
+from oddlight.extraction.kernels.numerics import median
+from oddlight.parallel import helper, kernel
 
 _LONGEST_RISE = 100.0  # days: disruption flares and superluminous supernovae take up to this
 _LONGEST_FADE = 150.0  # days: after this a supernova's tail is flat within the noise

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from oddlight.extraction.family import ALERCE, Batch, Family, Feature
-from oddlight.extraction.kernels.numerics import helper, varies
+from oddlight.extraction.kernels.numerics import varies
 from oddlight.extraction.kernels.simd import WIDTH, exp, get, if_less, lane, repeated
-from oddlight.parallel import kernel
+from oddlight.parallel import helper, kernel
 
 _NEIGHBOURS = 4  # that a point needs within two thirds of the window, itself included
 _EXACT_POINTS = 2000  # longer curves are binned, which bounds the work for each point

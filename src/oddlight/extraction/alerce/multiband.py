@@ -6,12 +6,12 @@ import numpy as np
 
 from oddlight.extraction.family import ALERCE, MIN_POINTS, Batch, Family, Feature
 from oddlight.extraction.kernels import simd
-from oddlight.extraction.kernels.numerics import helper, varies
+from oddlight.extraction.kernels.numerics import varies
 from oddlight.extraction.kernels.simd import RAMP, WIDTH, Lanes, best_lane, get, lane, put
 from oddlight.extraction.periods import fourier, frequency_limits, grid
 from oddlight.extraction.periods.pooled import Signal
 from oddlight.extraction.periods.scan import highest, new_spectrum, scan
-from oddlight.parallel import kernel
+from oddlight.parallel import helper, kernel
 
 _LOWEST, _HIGHEST = 0.001, 19.999  # cycles a day
 _PEAKS = 10

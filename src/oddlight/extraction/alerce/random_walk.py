@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from oddlight.extraction.family import MIN_POINTS, Batch, Family, Feature
-from oddlight.extraction.kernels.numerics import helper, moments, varies
+from oddlight.extraction.kernels.numerics import moments, varies
 from oddlight.extraction.kernels.simd import (
     RAMP,
     Lanes,
@@ -18,7 +18,7 @@ from oddlight.extraction.kernels.simd import (
     repeated,
 )
 from oddlight.extraction.kernels.walk import walk_terms
-from oddlight.parallel import kernel
+from oddlight.parallel import helper, kernel
 
 # Bounds on the logarithms of the rate, per day, and of the variance, relative to the curve's.
 _SLOWEST, _FASTEST = math.log(1e-6), math.log(1e4)

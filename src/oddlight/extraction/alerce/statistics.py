@@ -7,14 +7,13 @@ import numpy as np
 from oddlight.extraction.family import ALERCE, MIN_POINTS, Batch, Family, Feature
 from oddlight.extraction.kernels.numerics import (
     dot,
-    helper,
     median,
     moments,
     ordered,
     quantile,
     varies,
 )
-from oddlight.parallel import kernel
+from oddlight.parallel import helper, kernel
 
 RICHARDS, KIM_2011, KIM_2014 = "Richards et al. 2011", "Kim et al. 2011", "Kim et al. 2014"
 NUN = "Nun et al. 2015"

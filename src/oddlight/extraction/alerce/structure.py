@@ -5,8 +5,7 @@ import math
 import numpy as np
 
 from oddlight.extraction.family import MIN_POINTS, Batch, Family, Feature
-from oddlight.extraction.kernels.numerics import helper
-from oddlight.parallel import kernel
+from oddlight.parallel import helper, kernel
 
 _EDGES = 5 * 10 ** (0.1 * np.arange(17))  # days: the bins whose midpoint is within half a year
 _LOG_LAGS = np.log10((_EDGES[:-1] + _EDGES[1:]) / 2 / 365)

@@ -9,9 +9,8 @@ import numpy as np
 
 from oddlight.extraction.family import Batch, Family, Feature
 from oddlight.extraction.kernels import simd
-from oddlight.extraction.kernels.numerics import helper
 from oddlight.extraction.kernels.simd import WIDTH, Lanes, best_lane, exp, get, if_less, lane, put
-from oddlight.parallel import kernel
+from oddlight.parallel import helper, kernel
 
 ZERO_POINT = 16.4  # of flux in mJy
 _ERROR_FLOOR = 0.01  # mJy

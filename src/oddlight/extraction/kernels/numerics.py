@@ -5,32 +5,17 @@ fraction of that. They can be called from kernels only.
 """
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba.core.types import unliteral
 
-from oddlight.parallel import Function, kernel
+from oddlight.parallel import helper as helper
 
 # Lets sums be vectorised while NaN and infinity keep their meaning.
 REORDER = {"reassoc", "contract", "nsz", "arcp"}
 
 CONSTANT_RANGE = 1e-5  # magnitudes closer than this differ by rounding alone
 _SINGULAR = 1e-11
-
-
-def helper(**options: Any) -> Callable[[Function], Function]:
-    """A kernel that only kernels can call, which halves the time to compile a small one."""
-
-    def compile_function(function: Function) -> Function:
-        compiled: Any = kernel(no_cpython_wrapper=True, **options)(function)
-        # Numba would otherwise compile it again for each constant that it is passed.
-        resolve = compiled.get_call_template
-        compiled.get_call_template = lambda args, kws: resolve(tuple(map(unliteral, args)), kws)
-        return compiled
-
-    return compile_function
 
 
 @helper()

@@ -18,7 +18,8 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from oddlight.extraction.kernels.numerics import helper, within_half_turn
+from oddlight.extraction.kernels.numerics import within_half_turn
+from oddlight.parallel import helper
 
 WIDTH = 8
 RAMP = np.arange(float(WIDTH))

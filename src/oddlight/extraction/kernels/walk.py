@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from oddlight.extraction.kernels.numerics import helper
 from oddlight.extraction.kernels.simd import Lanes, exp, log, repeated
+from oddlight.parallel import helper
 
 
 @helper()

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from oddlight.extraction.kernels.numerics import helper
 from oddlight.extraction.kernels.simd import (
     WIDTH,
     Lanes,
@@ -12,6 +11,7 @@ from oddlight.extraction.kernels.simd import (
     repeated,
     unit_circle,
 )
+from oddlight.parallel import helper
 
 MAX_ORDER = 12
 _SIDE = 2 * MAX_ORDER + 1

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from oddlight.extraction.kernels.numerics import helper
 from oddlight.extraction.periods.scan import OVERSAMPLING
+from oddlight.parallel import helper
 
 SHORTEST_PERIOD = 1 / 75  # days: 19 minutes
 SPARSE_SHORTEST_PERIOD = 1 / 25

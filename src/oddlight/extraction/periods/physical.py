@@ -7,14 +7,14 @@ import numpy as np
 from oddlight.curves import Photometry
 from oddlight.extraction.family import MIN_POINTS
 from oddlight.extraction.kernels import simd
-from oddlight.extraction.kernels.numerics import helper, quantile
+from oddlight.extraction.kernels.numerics import quantile
 from oddlight.extraction.kernels.simd import RAMP, WIDTH, Lanes, best_lane, get, lane, repeated
 from oddlight.extraction.kernels.walk import walk_terms
 from oddlight.extraction.periods import fourier
 from oddlight.extraction.periods.pooled import Signal, pool, spectrum
 from oddlight.extraction.periods.scan import highest
 from oddlight.extraction.periods.shapes import plausibility
-from oddlight.parallel import kernel
+from oddlight.parallel import helper, kernel
 
 _PEAKS = 24
 _WEAKEST_PEAK = 0.35  # of the highest

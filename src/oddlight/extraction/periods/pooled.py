@@ -8,7 +8,6 @@ import numpy as np
 from oddlight.curves import Photometry
 from oddlight.extraction.kernels.numerics import (
     argsort,
-    helper,
     moments,
     ordered,
     quantile,
@@ -18,6 +17,7 @@ from oddlight.extraction.kernels.numerics import (
 from oddlight.extraction.kernels.simd import WIDTH, any_above, get
 from oddlight.extraction.periods import grid
 from oddlight.extraction.periods.scan import BLOCK, new_spectrum, scan
+from oddlight.parallel import helper
 
 _BAND_POINTS = 3
 _WEIGHT_FLOOR = 0.2  # of the scatter: no model is better than this, whatever the errors claim

@@ -10,7 +10,6 @@ import math
 
 import numpy as np
 
-from oddlight.extraction.kernels.numerics import helper
 from oddlight.extraction.kernels.simd import (
     WIDTH,
     Lanes,
@@ -23,6 +22,7 @@ from oddlight.extraction.kernels.simd import (
     repeated,
     unit_circle,
 )
+from oddlight.parallel import helper
 
 OVERSAMPLING = 4  # grid steps in 1 / baseline
 _ROWS = 16  # rows of offsets on each side of a centre

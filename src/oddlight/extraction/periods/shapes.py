@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from oddlight.extraction.kernels.numerics import helper
+from oddlight.parallel import helper
 
 # Each kind is a Gaussian in the logarithm of the period of one wave, and in the two shape numbers.
 # The last kinds are broad, so that the data can always overrule the prior.
