@@ -40,6 +40,8 @@ def print_losses(dropped: Mapping[str, int], skipped: "Mapping[str, int] | pl.Da
 
 def print_run(run: "Run") -> None:
     """The counts, and the top of the list with the first reason for each."""
+    import polars as pl
+
     counts, threshold = run.info["counts"], run.info["options"]["threshold"]
     print_losses(run.info["dropped"], run.info["skipped_by_reason"])
     chance = threshold * (counts["scored"] - counts["out_of_scope"])
@@ -61,7 +63,7 @@ def print_run(run: "Run") -> None:
         out.print(f"No candidate passes the cuts {printable(', '.join(run.info['cuts']))}.")
         return
     explained = run.explanations.join(top, "object_id", "semi", maintain_order="left")
-    why = dict(explained.select("object_id", "sentence").reverse().rows())
+    why = dict(explained.select("object_id", pl.coalesce("headline", "sentence")).reverse().rows())
     if top.is_empty():  # every object is set apart: say why
         top = run.scores.head(TOP)
         why = dict(zip(top["object_id"], top["concerns"].list.first(), strict=True))

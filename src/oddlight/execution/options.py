@@ -89,7 +89,7 @@ class Options:
         for name, value in fixed.items():
             asked = getattr(self, name)
             refuse_contradiction(name, tuple(asked) if isinstance(asked, list) else asked, value)
-        if model.recipe is None:
+        if model.recipe is None or not (self.bands or self.extra_features):
             return model
         return replace(
             model, recipe=model.recipe.with_bands(self.bands).with_features(self.extra_features)
