@@ -1,0 +1,1 @@
+"""Light curves as Matplotlib figures: one for a paper, or a sheet of many."""
