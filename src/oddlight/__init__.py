@@ -30,10 +30,13 @@ _HOMES = {
     "find": "api.find",
     "load_model": "model",
     "open_run": "runs",
+    "plot": "api.plot",
     "read": "io",
     "review": "reviewing.session",
+    "similar": "api.similar",
     "stream": "api.stream",
     "study": "api.study",
+    "targets": "api.targets",
     "train": "api.train",
 }
 
@@ -59,10 +62,13 @@ if TYPE_CHECKING:
     from oddlight.api.find import find as find
     from oddlight.model import load_model as load_model
     from oddlight.runs import open_run as open_run
+    from oddlight.api.plot import plot as plot
     from oddlight.io import read as read
     from oddlight.reviewing.session import review as review
+    from oddlight.api.similar import similar as similar
     from oddlight.api.stream import stream as stream
     from oddlight.api.study import study as study
+    from oddlight.api.targets import targets as targets
     from oddlight.api.train import train as train
     # isort: on
 else:

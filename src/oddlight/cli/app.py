@@ -14,7 +14,8 @@ from oddlight.cli.terminal import err, out
 from oddlight.errors import OddlightError
 
 COMMANDS = (
-    "demo", "find", "train", "features", "convert", "evaluate", "study", "review", "fetch", "stream"
+    "demo", "find", "train", "features", "convert", "evaluate", "study", "review", "similar",
+    "plot", "targets", "fetch", "stream",
 )  # fmt: skip
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 200_000
 

@@ -17,6 +17,9 @@ from oddlight.runs.store import FORMAT_VERSION, Store, collect
 from oddlight.runs.verdicts import Verdicts, read_spreadsheet
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
     from oddlight.model import Model
 
 
@@ -42,6 +45,11 @@ class Run:
     def __repr__(self) -> str:
         counts = self.info["counts"]
         return f"Run({str(self.folder)!r}, {counts['scored']} scored, {counts['flagged']} flagged)"
+
+    def _repr_html_(self) -> str:
+        from oddlight.runs.notebook import run_html
+
+        return run_html(self)
 
     @property
     def report_path(self) -> Path:
@@ -105,6 +113,49 @@ class Run:
         """The curves of the given objects, or of all. None when the input was a feature table."""
         points, objects = self._gather(["points", "objects"], ids)
         return None if objects.is_empty() else LightCurves(points, objects)
+
+    def plot(
+        self,
+        ids: str | int | Iterable[str | int] | None = None,
+        *,
+        top: int | None = None,
+        fold: bool | float | None = None,
+        flux: bool | None = None,
+        fit: bool = True,
+        ax: "Axes | None" = None,
+    ) -> "Figure":
+        """Draw one object for a paper, or several as a sheet with their reasons.
+
+        Parameters
+        ----------
+        ids : str or list of str, optional
+            The objects to draw.
+        top : int, optional
+            Draw this many of the candidates, after any `ids`. With neither, it is 8.
+        fold : bool or float, optional
+            True folds at the measured period, and a number at that many days. By default only a
+            sheet is folded, where the period is believable.
+        flux : bool, optional
+            Whether to draw fluxes, not magnitudes. By default, only for forced photometry and
+            for negative differences.
+        fit : bool, default True
+            Whether to draw the fitted outburst or Fourier series.
+        ax : matplotlib.axes.Axes, optional
+            Axes of your own on which to draw one object.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+
+        Raises
+        ------
+        OddlightError
+            If an id is not in the run, or the run has no light curves.
+        """
+        from oddlight.runs.figures.content import View
+        from oddlight.runs.figures.objects import run_figures
+
+        return next(run_figures(self, ids, top, View(fold, flux, fit), axes=ax))
 
     def _gather(self, tables: list[str], ids: Iterable[str] | None) -> list[pl.DataFrame]:
         wanted = list(ids) if isinstance(ids, Iterator) else ids  # it may be needed twice
