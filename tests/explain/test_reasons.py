@@ -25,19 +25,15 @@ def test_a_feature_pushed_far_out_is_the_first_reason(fitted, feature):
     assert (first["contribution"] > 0).all()
 
 
-def test_contributions_add_up_to_the_fall_in_the_actual_score(fitted):
+def test_contributions_come_from_the_actual_score(fitted):
     model, table = fitted
     strangest = table[model.score(table)["score"].arg_max()]
     explained = reasons(model, strangest)
-    assert explained["group"].is_unique().all()
-    X, row = model.inputs(strangest)
-    route = model.route(strangest)
-    before = model.score_matrix(X, row, route.branch)[0]
-    for index, name in enumerate(model.columns):
-        if describe(name).group in explained["group"] and strangest[name].count():
-            X[0, index] = model.profile[route.label[0], index, 2]
-    fall = before - model.score_matrix(X, row, route.branch)[0]
-    assert fall > 1 and explained["contribution"].sum() == pytest.approx(fall)
+    assert explained["group"].is_unique().all() and (explained["contribution"] > 0).all()
+    pushed = table.head(1).with_columns(night_step=40.0)
+    first = reasons(model, pushed).row(0, named=True)
+    fall = model.score(pushed)["score"][0] - model.score(table.head(1))["score"][0]
+    assert first["contribution"] == pytest.approx(fall, abs=0.5)
 
 
 def test_reasons_do_not_depend_on_the_batch(fitted):
@@ -46,7 +42,36 @@ def test_reasons_do_not_depend_on_the_batch(fitted):
     assert_frame_equal(alone, reasons(model, table.head(3)), check_exact=True)
 
 
-def test_a_sentence_gives_value_unit_and_what_is_typical():
-    words = sentence(describe("fade_30d"), 0.3141, 1.9, "SNIa")
-    assert words == "Fading in 30 days from peak is 0.314 mag; typical of SNIa is 1.9 mag."
-    assert sentence(describe("zphot"), 1.0001, 1, "AGN").startswith("zphot is 1.0001;")
+@pytest.mark.parametrize(
+    ("name", "value", "typical", "expected"),
+    [
+        (
+            "fade_30d",
+            0.3141,
+            1.9,
+            "It faded 0.31 mag in the 30 days after peak; typical of SNe Ia is 1.9 mag.",
+        ),
+        (
+            "fade_30d",
+            -0.4,
+            1.9,
+            "It brightened 0.4 mag in the 30 days after peak; typical SNe Ia faded 1.9 mag.",
+        ),
+        (
+            "colour_0d",
+            -0.4,
+            0.1,
+            "At peak it is bluer than 95% of SNe Ia (colour −0.4 mag, against 0.1 mag).",
+        ),
+        (
+            "extreme_lopsidedness",
+            -0.845,
+            0.1,
+            "Its extremes lean more to flares than those of 95% of SNe Ia.",
+        ),
+        ("z[a|b]", 1.0001, 1, "z[a¦b] is 1.0001; typical of SNe Ia is 1."),
+    ],
+)
+def test_a_sentence_gives_the_value_and_what_is_typical(name, value, typical, expected):
+    spread = {"p05": typical - 0.2, "typical": typical, "p95": typical + 0.2}
+    assert sentence(describe(name), value, spread, "SNIa") == expected

@@ -12,6 +12,8 @@ from oddlight.vetting import vet
 
 @dataclass(frozen=True)
 class Assessment:
+    """The rows of `scores.parquet`, not yet ranked, and of `explanations.parquet`."""
+
     scores: pl.DataFrame
     explanations: pl.DataFrame
 
@@ -26,16 +28,43 @@ def assess(
     explain_top: int = 50,
     probabilities: pl.DataFrame | None = None,
 ) -> Assessment:
-    """Score the rows of `table`, name their data problems, and explain the strangest."""
+    """Score the rows of `table`, name their data problems, and explain the strangest.
+
+    Parameters
+    ----------
+    model : Model
+    table : polars.DataFrame
+        The objects' features.
+    curves : LightCurves, optional
+        The curves that `table` was measured on, for the checks of the points and the headlines.
+    catalog : polars.DataFrame, optional
+        The catalogue that `table` was measured with.
+    threshold : float, default 0.01
+        The p-value below which an object is flagged. Those below it get reasons.
+    explain_top : int, default 50
+        So do this many from the top of the ranking, and as many of those ranked apart.
+    probabilities : polars.DataFrame, optional
+        The user's own class probabilities.
+
+    Returns
+    -------
+    Assessment
+    """
     scores = model.score(table, probabilities=probabilities)
     scores = vet(model, table, scores, curves, catalog=catalog, threshold=threshold)
     if curves is not None and {"ra", "dec"} <= set(curves.objects.columns):
         positions = curves.objects.select("object_id", "ra", "dec")
         scores = scores.join(positions, "object_id", "left", maintain_order="left")
-    strange = (pl.col("p_value") < threshold) & ~pl.col("out_of_scope")
-    leading = ranked(scores).filter(strange | (pl.col("rank") <= explain_top))
+    leading = ranked(scores).filter(explained(threshold, explain_top))
     chosen = table.join(leading.select("object_id"), "object_id", "semi", maintain_order="left")
     return Assessment(scores, reasons(model, chosen, curves, probabilities=probabilities))
+
+
+def explained(threshold: float, top: int) -> pl.Expr:
+    """Which ranked scores get reasons: all below `threshold` that are in the model's scope, and
+    the first `top` of the candidates, of those with a data fault, and of those outside."""
+    place = pl.int_range(pl.len()).over("set_apart", "out_of_scope")
+    return ((pl.col("p_value") < threshold) & ~pl.col("out_of_scope")) | (place < top)
 
 
 def ranked(scores: pl.DataFrame) -> pl.DataFrame:

@@ -1,14 +1,98 @@
 """A reason in plain words."""
 
+import re
+from collections.abc import Mapping
+from functools import cache
+
+from oddlight.bands import is_band
+from oddlight.explain.wording import CLASS_NAMES, COMPARISONS, STATEMENTS
 from oddlight.extraction import Feature
 
+_CHOICE = re.compile(r"\[(.*?)\|(.*?)\]")
+_MAGNITUDE_DECIMALS = 2  # photometry is seldom better than a hundredth of a magnitude
 
-def sentence(feature: Feature, value: float, typical: float, class_name: str) -> str:
-    """For example "Fading in 30 days is 0.31 mag; typical of SNIa is 1.9 mag."."""
-    unit = f" {feature.unit}" if feature.unit else ""
-    digits = next((n for n in (3, 4, 5) if f"{value:.{n}g}" != f"{typical:.{n}g}"), 3)
-    shown, usual = (f"{float(f'{number:.{digits}g}'):g}{unit}" for number in (value, typical))
-    subject = feature.description
-    if feature.description != feature.name:  # a column's own name keeps its spelling
-        subject = subject[0].upper() + subject[1:] if subject.split()[0].isalpha() else subject
-    return f"{subject} is {shown}; typical of {class_name} is {usual}."
+
+def class_words(name: str) -> tuple[str, str]:
+    """How to say one member of a class, and several. A numbered population says nothing."""
+    if re.fullmatch(r"population \d+", name):
+        return "a similar object", "similar objects"
+    return CLASS_NAMES.get(name, (f"is typical of {name}", name))
+
+
+def sentence(feature: Feature, value: float, spread: Mapping[str, float], class_name: str) -> str:
+    """One feature's value beside its class's.
+
+    Parameters
+    ----------
+    feature : Feature
+    value : float
+        In the feature's unit.
+    spread : mapping of str to float
+        The class's `p05`, `typical` and `p95`.
+    class_name : str
+
+    Returns
+    -------
+    str
+        Such as "It faded 0.31 mag in the 30 days after peak; typical of SNe Ia is 1.9 mag."
+    """
+    typical, others = spread["typical"], class_words(class_name)[1]
+    template, compares = _template(feature)
+    if compares:
+        most = "most" if spread["p05"] <= value <= spread["p95"] else "95% of"
+        numbers = ""
+        if feature.unit in ("mag", "days"):
+            shown, usual = _amounts(value, typical, feature.unit)
+            numbers = f" ({'colour ' * (feature.category == 'colour')}{shown}, against {usual})"
+        return f"{_choose(template, value > typical)} {most} {others}{numbers}."
+    if choice := _CHOICE.search(template):
+        shown, usual = _amounts(abs(value), abs(typical), feature.unit)
+        statement = _choose(template, value >= 0).replace("{}", shown)
+        if (value >= 0) == (typical >= 0) or usual.split()[0] == "0":
+            return f"{statement}; typical of {others} is {usual}."
+        opposite = choice[1 if typical >= 0 else 2]
+        if template.index("{}") < choice.start():
+            return f"{statement}; typical of {others} is {usual} {opposite}."
+        return f"{statement}; typical {others} {opposite} {usual}."
+    shown, usual = _amounts(value, typical, feature.unit)
+    return f"{template.replace('{}', shown)}; typical of {others} is {usual}."
+
+
+@cache
+def _template(feature: Feature) -> tuple[str, bool]:
+    """A feature's wording, and whether it is a comparison."""
+    stem = feature.name.removesuffix(f"_{feature.band}")
+    for wording in (STATEMENTS, COMPARISONS):
+        for pattern, template in wording.items():
+            if found := re.fullmatch(pattern, stem) or re.fullmatch(pattern, feature.name):
+                for number, text in enumerate(found.groups(), 1):
+                    template = template.replace(f"{{{number}}}", text)
+                if found.string != feature.name and is_band(feature.band or ""):
+                    template = f"In {feature.band}, {template[0].lower()}{template[1:]}"
+                return template, wording is COMPARISONS
+    # A column's own name keeps its spelling, and brackets in it are no choice.
+    subject = feature.description.replace("|", "¦").replace("{}", "{ }")
+    if feature.description != feature.name and subject.split()[0].isalpha():
+        subject = subject[0].upper() + subject[1:]
+    return f"{subject} is {{}}", False
+
+
+def _choose(template: str, first: bool) -> str:
+    return _CHOICE.sub(r"\1" if first else r"\2", template)
+
+
+def _amounts(value: float, typical: float, unit: str) -> tuple[str, str]:
+    """Both with their unit, to the fewest digits that tell them apart."""
+    for digits in range(2, 7):
+        shown, usual = (_number(number, digits, unit) for number in (value, typical))
+        if shown != usual:
+            break
+    shown, usual = (f"{number} {unit}".strip() for number in (shown, usual))
+    return re.sub(r"^1 days", "1 day", shown), re.sub(r"^1 days", "1 day", usual)
+
+
+def _number(value: float, digits: int, unit: str) -> str:
+    rounded = float(f"{value:.{digits + (abs(value) >= 10)}g}")
+    if unit == "mag":
+        rounded = round(rounded, digits - 2 + _MAGNITUDE_DECIMALS)
+    return f"{rounded + 0:g}".replace("-", "−", rounded < 0)

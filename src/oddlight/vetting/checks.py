@@ -1,7 +1,5 @@
 """Running every check, and adding what they find to the scores."""
 
-from itertools import chain
-
 import polars as pl
 
 from oddlight.curves import LightCurves, among
@@ -9,7 +7,7 @@ from oddlight.model import Model
 from oddlight.vetting.concerns import SCHEMA, SCOPE_CODES
 from oddlight.vetting.features import feature_concerns
 from oddlight.vetting.photometry import photometry_concerns
-from oddlight.vetting.scope import routing_concerns, sampling_concerns, scope_concerns
+from oddlight.vetting.scope import routing_concerns, scope_concerns
 
 VETTED_P_VALUE = 0.1  # above it a score is ordinary, and has nothing for a fault to explain
 
@@ -51,9 +49,9 @@ def vet(
     found += routing_concerns(model, table, scores)
     if suspect.any():
         rows, their_scores = table.filter(suspect), scores.filter(suspect)
-        found += chain(feature_concerns(model, rows, their_scores), sampling_concerns(model, rows))
+        found += feature_concerns(model, rows, their_scores)
         if curves is not None and model.recipe is not None:
-            found += photometry_concerns(model, curves, their_scores, catalog)
+            found += photometry_concerns(model, rows, their_scores, curves, catalog)
     of_scope = pl.col("code").is_in(SCOPE_CODES)
     by_object = (
         pl.DataFrame([(*c[:-1], list(c.mjds)) for c in found], SCHEMA, orient="row")

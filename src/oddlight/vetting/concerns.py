@@ -10,6 +10,8 @@ CONCERNS = {
     "bad_night": "One night far from its neighbours",
     "stray_detections": "Stray detections far from the outburst",
     "in_template": "Transient in its own template",
+    "off_fold": "Nights that do not follow the period",
+    "erratic": "Jumps between exposures minutes apart",
     "step": "A jump that holds",
     "blend": "Two sources blended",
     "gap_at_peak": "A long gap at the peak",
@@ -23,14 +25,13 @@ CONCERNS = {
     "fit_diverged": "Harmonic fit diverged",
     "impossible_value": "A feature has an impossible value",
     "branch_mismatch": "Class and branch disagree",
-    "sparse": "Few points",
     "out_of_scope": "Outside the model's scope",
     "wrong_photometry": "The other kind of magnitudes",
 }
 SCOPE_CODES = ("out_of_scope", "wrong_photometry")
 
-_ORDINARY_SCORE = 1.5
-_SMALLEST_FALL = 0.5
+ORDINARY_SCORE = 1.7  # p = 0.02: twice the default threshold, so nothing near it is hidden
+SMALLEST_FALL = 0.4  # in score; any few points removed move it by less
 
 
 class Concern(NamedTuple):
@@ -64,4 +65,4 @@ SCHEMA = pl.Schema(
 
 def is_ordinary(before: float, after: float) -> bool:
     """Whether an object is ordinary once repaired, given its score before and after."""
-    return after < min(max(_ORDINARY_SCORE, 0.6 * before), before - _SMALLEST_FALL)
+    return bool(after < min(ORDINARY_SCORE, before - SMALLEST_FALL))

@@ -11,7 +11,7 @@ from oddlight.extraction.periods import WEAK_CONFIDENCE, period_doubts
 from oddlight.model import Model, feature_matrix
 from oddlight.vetting.concerns import Concern, is_ordinary
 
-_FROM_PERIOD = (
+FROM_PERIOD = (
     "fold_", "period", "Period", "Multiband_period", "delta_period", "Power_rate", "Psi_",
     "Harmonics",
 )  # fmt: skip
@@ -64,7 +64,7 @@ def doubtful_features(model: Model, table: pl.DataFrame) -> Iterator[Doubt]:
     for kind in _PERIOD_SENTENCES:
         yield Doubt(
             f"period_{kind}",
-            starting(*_FROM_PERIOD) & (doubted & (doubts == kind))[:, None],
+            starting(*FROM_PERIOD) & (doubted & (doubts == kind))[:, None],
             lambda row: _PERIOD_SENTENCES[doubts[row]].format(period[row]),
             confidence >= WEAK_CONFIDENCE,
         )
@@ -76,7 +76,7 @@ def doubtful_features(model: Model, table: pl.DataFrame) -> Iterator[Doubt]:
     )
     yield Doubt(
         "period_rival",
-        starting(*_FROM_PERIOD) & (contradicted & ~doubted)[:, None],
+        starting(*FROM_PERIOD) & (contradicted & ~doubted)[:, None],
         lambda row: (
             f"Its period, {period[row]:.5g} days, is doubtful: {physical[row]:.5g} fits better."
         ),

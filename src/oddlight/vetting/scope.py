@@ -13,26 +13,14 @@ def scope_concerns(
     model: Model, table: pl.DataFrame, curves: LightCurves | None
 ) -> Iterator[Concern]:
     """The objects that the model was not made for, each with one concern."""
-    apparent: set[str] = set()
-    wants_difference = model.recipe is not None and model.recipe.photometry == "difference"
-    if wants_difference and curves is not None and "photometry" in curves.objects.columns:
-        apparent = set(curves.objects.filter(photometry="apparent")["object_id"])
+    misfits: dict[str, str | None] = {}
+    if model.recipe is not None and curves is not None:
+        misfits = dict(zip(curves.ids, model.recipe.photometry_objections(curves), strict=True))
     for name, objection in zip(table["object_id"], model.scope.objections(table), strict=True):
-        if name in apparent:
-            sentence = (
-                "Outside the model's scope: it has only apparent magnitudes, "
-                "not difference magnitudes."
-            )
-            yield Concern(name, "wrong_photometry", sentence, True)
+        if misfit := misfits.get(name):
+            yield Concern(name, "wrong_photometry", f"Outside the model's scope: {misfit}.", True)
         elif objection is not None:
             yield Concern(name, "out_of_scope", objection, True)
-
-
-def sampling_concerns(model: Model, table: pl.DataFrame) -> Iterator[Concern]:
-    """Objects with far fewer points than the model has seen."""
-    for row in table.filter(model.scope.too_sparse(table)).iter_rows(named=True):
-        sentence = f"With {row['n_points']:.0f} points it is too sparse to judge."
-        yield Concern(row["object_id"], "sparse", sentence, True)
 
 
 def routing_concerns(model: Model, table: pl.DataFrame, scores: pl.DataFrame) -> Iterator[Concern]:
