@@ -30,7 +30,8 @@ VERDICTS = "verdicts.jsonl"
 STORES = "oddlight-data"
 STORE_MARK = ".oddlight-store"
 RUN_FILES = ("scores.parquet", "explanations.parquet", "skipped.csv", "candidates.csv")
-STREAM_FILES = ("stream.sqlite", "published.jsonl", "rejected")  # they grow, so have no digest
+# They grow, so have no digest.
+STREAM_FILES = ("stream.sqlite", "published.jsonl", "rejected", "rejected.jsonl", "cutouts")
 
 _PENDING = ".oddlight-new-"
 _PAGE_MARKS = (b'name="generator" content="oddlight', b"M8 0l2 6 6 2-6 2-2 6-2-6-6-2 6-2z")

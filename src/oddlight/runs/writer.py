@@ -53,6 +53,7 @@ class RunWriter:
         self.folder = Path(folder).absolute()
         self.results = ResultFolder(Path(folder), kind)
         self.store = Store(self.folder / STORES / (key or uuid.uuid4().hex[:12]))
+        self.scores_schema = SCORES  # the columns that the scores have even if no part does
 
     def save_model(self, model: "Model") -> None:
         self.store.create()
@@ -119,7 +120,7 @@ class RunWriter:
         from oddlight.explain import ranked
 
         store, owners = self.store, self.store.owners()
-        scores = ranked(self._merged("scores", SCORES, owners).collect())
+        scores = ranked(self._merged("scores", self.scores_schema, owners).collect())
         if labels is not None:
             own = labels.select("object_id", "label")
             scores = scores.join(own, "object_id", "left", maintain_order="left")
