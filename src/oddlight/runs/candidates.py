@@ -46,7 +46,7 @@ def choose_candidates(scores: pl.DataFrame) -> pl.DataFrame:
 
 
 def group_look_alikes(
-    candidates: pl.DataFrame, features: pl.DataFrame, model: "Model"
+    candidates: pl.DataFrame, features: pl.DataFrame, model: "Model | None"
 ) -> pl.DataFrame:
     """Group candidates that are unusual in the same way. Ranks do not change.
 
@@ -59,7 +59,8 @@ def group_look_alikes(
         Ranked scores, best first.
     features : polars.DataFrame
         Their features, in any order.
-    model : Model
+    model : Model or None
+        None groups nothing.
 
     Returns
     -------
@@ -68,7 +69,7 @@ def group_look_alikes(
         number that follow this one.
     """
     leader = np.arange(candidates.height)
-    if candidates.height:
+    if model is not None and candidates.height:
         table = candidates.select("object_id").join(
             features, "object_id", "left", maintain_order="left"
         )
