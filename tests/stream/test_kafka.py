@@ -17,7 +17,7 @@ import pytest
 import oddlight
 from oddlight import OddlightError
 from oddlight.streaming import kafka
-from oddlight.streaming.settings import Settings
+from oddlight.streaming.settings import KafkaSettings
 from tests.io import packets
 from tests.stream.night import THRESHOLD, lines, wait_until
 
@@ -158,7 +158,7 @@ def test_a_rebalance_in_which_another_member_takes_alerts(rig, night):
 
     with rig.thread(metrics=("127.0.0.1", port)):
         rig.wait_until_done()
-        session = Settings.load(rig.settings).values["session.timeout.ms"]
+        session = KafkaSettings.load(rig.settings).values["session.timeout.ms"]
         visitor = rig.cluster.consumer(
             rig.topic, **{"session.timeout.ms": session, "heartbeat.interval.ms": 200}
         )
@@ -292,7 +292,7 @@ def test_faults_in_the_settings_are_named_without_secrets(rig, night, capfd, tex
 
 def test_credentials_do_not_follow_the_output_to_another_cluster():
     given = {"sasl.password": SECRET, "group.id": "mine", "output.linger.ms": "5"}
-    assert Settings(given).for_output == {"sasl.password": SECRET, "linger.ms": "5"}
-    elsewhere = Settings(given | {"output.bootstrap.servers": "other"})
+    assert KafkaSettings(given).for_output == {"sasl.password": SECRET, "linger.ms": "5"}
+    elsewhere = KafkaSettings(given | {"output.bootstrap.servers": "other"})
     assert elsewhere.for_output == {"linger.ms": "5", "bootstrap.servers": "other"}
     assert SECRET not in repr(elsewhere)

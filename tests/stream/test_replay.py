@@ -12,7 +12,7 @@ from oddlight import OddlightError, io
 from oddlight.io.cleaning.points import distinct_rows
 from oddlight.io.cleaning.raw import concat
 from oddlight.simulate import simulate
-from oddlight.streaming import growing, scorer
+from oddlight.streaming import growing, processor, scoring
 from oddlight.streaming.feeds import append_lines
 from oddlight.streaming.state import STATE_FILE, State
 from tests.io import packets
@@ -56,7 +56,7 @@ def test_repeats_and_reordering_change_nothing(night, tmp_path):
 
 
 def test_slices_on_threads_change_nothing(night, tmp_path, monkeypatch):
-    monkeypatch.setattr(scorer, "_SLICE_OBJECTS", 4)
+    monkeypatch.setattr(processor, "_SLICE_OBJECTS", 4)
     night.assert_same_as_find(night.stream(tmp_path, replay=night.path, threads=2))
     assert {each["object_id"] for each in lines(tmp_path / "published.jsonl")} == night.flagged()
 
@@ -187,14 +187,14 @@ def test_an_asteroid_is_listed_as_skipped(night, tmp_path):
 
 
 def test_an_object_that_breaks_scoring_does_not_stop_the_others(night, tmp_path, monkeypatch):
-    victim, score_curves = night.found.scores["object_id"][5], scorer.score_curves
+    victim, score_curves = night.found.scores["object_id"][5], scoring.score_curves
 
     def fragile(writer, name, model, curves, **options):
         if victim in curves.ids:
             raise FloatingPointError("singular")
         return score_curves(writer, name, model, curves, **options)
 
-    monkeypatch.setattr(scorer, "score_curves", fragile)
+    monkeypatch.setattr(scoring, "score_curves", fragile)
     run = night.stream(tmp_path, replay=night.path)
     assert "singular" in run.skipped.filter(object_id=victim)["reason"].item()
     others = night.found.scores.filter(pl.col("object_id") != victim)

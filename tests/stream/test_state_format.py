@@ -18,7 +18,7 @@ def write_state(path):
     state = State(path)
     with state.transaction():
         state.store(state.pack(distinct_rows(ROWS)[0]))
-        state.mark_alerted(["007"], 1)
+        state.mark_alerted({"007": 59001.5}, 1)
         state.set_note("batch", 1)
         state.advance({("alerts", 3): 42})
         state.announce("007", {"revision": 1}, "{}")

@@ -10,13 +10,15 @@ from oddlight.cli.convert import summarise
 from oddlight.cli.options import Output
 from oddlight.cli.terminal import INPUT_MISSED, err, out
 
+ZtfApi = Annotated[
+    str | None, Option(envvar="ODDLIGHT_ZTF_API", help="Another address for ALeRCE's ZTF API.")
+]
+
 
 def command(
     ids: Annotated[list[str], Argument(help="ZTF names, Rubin ids, or files that list them.")],
     output: Output,
-    ztf_api: Annotated[
-        str | None, Option(envvar="ODDLIGHT_ZTF_API", help="Another address for the ZTF API.")
-    ] = None,
+    ztf_api: ZtfApi = None,
     rubin_api: Annotated[
         str | None, Option(envvar="ODDLIGHT_RUBIN_API", help="Another address for the Rubin API.")
     ] = None,
@@ -26,16 +28,18 @@ def command(
 ) -> None:
     """Download light curves by id from ALeRCE. Run it again to resume."""
     from oddlight.io import check_output, write_table
-    from oddlight.io.fetch import RUBIN_API, ZTF_API, fetch
+    from oddlight.io.fetch import fetch
     from oddlight.io.tables import read_ids
+    from oddlight.outputs import refuse_inputs
 
     replies = check_output(output).with_name(f".{output.name}.replies")
+    refuse_inputs([output], filter(Path.is_file, map(Path, ids)))
     names = [name for each in ids for name in (read_ids(each) if Path(each).is_file() else [each])]
     curves = fetch(
         names,
         cache=replies,
-        ztf_api=ztf_api or ZTF_API,
-        rubin_api=rubin_api or RUBIN_API,
+        ztf_api=ztf_api,
+        rubin_api=rubin_api,
         timeout=timeout,
         retries=retries,
         concurrency=concurrency,
@@ -46,7 +50,7 @@ def command(
     for name, cause in list(curves.unread.items())[:20]:
         err.print(f"not fetched: {name}: {cause}")
     if curves.unread:
-        err.print(f"{len(curves.unread)} object(s) are missing; run the command again to resume.")
+        err.print(f"{len(curves.unread)} object(s) are not complete; run it again to resume.")
     else:
         shutil.rmtree(replies)
     if curves.unread or curves.skipped.height:

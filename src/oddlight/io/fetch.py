@@ -2,13 +2,14 @@
 
 import asyncio
 import json
+import logging
 import os
 import re
 import tempfile
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -34,9 +35,12 @@ GIVE_UP_AFTER = 12  # objects in a row for which the service could not be reache
 UNKNOWN = "unknown to ALeRCE"
 _NOT_A_CURVE = "the reply is not a light curve in JSON"
 _ZTF_V1 = "/ztf/v1"  # forced photometry is a service beside this one
-_ZTF_ID = re.compile(r"ZTF\d\d[a-z]{7}")
+ZTF_ID = re.compile(r"ZTF\d\d[a-z]{7}")
 _RUBIN_ID = re.compile(r"[0-9]{6,19}")
 _GROUPS = ("detections", "non_detections", "forced_photometry")
+_STOP_CHECK = 0.1  # seconds between two looks at whether a download was abandoned
+
+log = logging.getLogger("oddlight")
 
 
 class _Transient(OddlightError):
@@ -51,8 +55,8 @@ def fetch(
     ids: str | int | Iterable[str | int],
     *,
     cache: str | os.PathLike[str] | None = None,
-    ztf_api: str = ZTF_API,
-    rubin_api: str = RUBIN_API,
+    ztf_api: str | None = None,
+    rubin_api: str | None = None,
     timeout: float = 60,
     retries: int = 4,
     concurrency: int = 4,
@@ -61,19 +65,29 @@ def fetch(
 
     Parameters
     ----------
-    cache
+    ids : str, int or iterable of these
+    cache : path, optional
         A folder that keeps each reply, so that a second call asks only for what is missing.
-    timeout
+    ztf_api, rubin_api : str, optional
+        Other addresses for ALeRCE's APIs. The defaults are `ODDLIGHT_ZTF_API` and
+        `ODDLIGHT_RUBIN_API`, if those are set.
+    timeout : float, default 60
         Seconds allowed for one reply, from connecting to its last byte.
-    retries
+    retries : int, default 4
         Further tries after a time-out, a broken connection, or a 429 or 5xx status.
-    concurrency
+    concurrency : int, default 4
         Requests in flight at once, up to 16.
 
     Returns
     -------
     LightCurves
-        Unknown ids are in `skipped`; ids that failed for another cause are in `unread`.
+        Unknown ids are in `skipped`, and ids that failed for another cause are in `unread`. An
+        object whose forced photometry alone failed is in `unread`, and has its other points.
+
+    Raises
+    ------
+    OddlightError
+        If an option is not valid, or no id gives a light curve.
     """
     given = [ids] if isinstance(ids, str | int) else ids
     names = list(dict.fromkeys(str(name).strip() for name in given))
@@ -83,17 +97,18 @@ def fetch(
         raise OddlightError(
             f"concurrency must be 1 to {MAX_CONCURRENCY}, timeout positive and retries 0 or more"
         )
-    for address in (ztf_api, rubin_api):
-        if not re.match(r"https?://\w", address):
-            raise OddlightError(f"{address}: the API's address must start with https:// or http://")
-    valid = [name for name in names if _ZTF_ID.fullmatch(name) or _RUBIN_ID.fullmatch(name)]
+    rubin_api = _address(rubin_api or os.environ.get("ODDLIGHT_RUBIN_API") or RUBIN_API)
+    job = Download(ztf_address(ztf_api), rubin_api, timeout, retries, concurrency)
     with tempfile.TemporaryDirectory() if cache is None else nullcontext(cache) as place:
-        job = _Download(Path(place), ztf_api.rstrip("/"), rubin_api.rstrip("/"), timeout, retries)
-        job.skipped.update(dict.fromkeys(set(names) - set(valid), "not a ZTF name or a Rubin id"))
-        missing = [name for name in valid if not job.path(name).exists()]
-        with task("Fetching", len(missing)) as advance:
-            job.run(missing, concurrency, advance)
-        curves = job.read(valid)
+        curves = clean(job.rows(names, Path(place)))
+    if job.without_forced:
+        log.warning(
+            f"ALeRCE has no forced photometry (404) for {len(job.without_forced):,} object(s), "
+            f"such as {min(job.without_forced)}."
+        )
+    unknown = pl.DataFrame(list(job.skipped.items()), curves.skipped.schema, orient="row")
+    skipped = pl.concat([curves.skipped, unknown]).sort("object_id")
+    curves = replace(curves, skipped=skipped, unread=dict(sorted(job.failed.items())))
     if not len(curves):
         name, cause = next(iter(curves.unread.items()), None) or curves.skipped.row(0)
         others = f" (none of the {len(names)} ids gave a light curve)" if len(names) > 1 else ""
@@ -101,83 +116,141 @@ def fetch(
     return curves
 
 
+def ztf_address(given: str | None) -> str:
+    """The ZTF API to ask: `given`, or `ODDLIGHT_ZTF_API`, or ALeRCE's own."""
+    return _address(given or os.environ.get("ODDLIGHT_ZTF_API") or ZTF_API)
+
+
+def _address(address: str) -> str:
+    if not re.match(r"https?://\w", address):
+        raise OddlightError(f"{address}: the API's address must start with https:// or http://")
+    return address.rstrip("/")
+
+
 @dataclass
-class _Download:
-    folder: Path
-    ztf_api: str
-    rubin_api: str
-    timeout: float
-    retries: int
+class Download:
+    """One set of requests to ALeRCE.
 
-    def __post_init__(self) -> None:
-        self.skipped: dict[str, str] = {}
-        self.failed: dict[str, str] = {}
-        self.failures_in_a_row = 0
-        self.stopped = False
+    Attributes
+    ----------
+    ztf_api, rubin_api, timeout, retries, concurrency
+        As for `fetch`.
+    skipped, failed : dict of str to str
+        The ids that have no light curve, and those whose request failed, with the cause.
+    without_forced : list of str
+        The ZTF objects for which the service has no forced photometry.
+    stopped : bool
+        Set it, from any thread, to abandon the requests.
+    """
 
-    def path(self, name: str) -> Path:
-        return self.folder / f"{name}.json"
+    ztf_api: str = ZTF_API
+    rubin_api: str = RUBIN_API
+    timeout: float = 60
+    retries: int = 4
+    concurrency: int = 4
+    skipped: dict[str, str] = field(default_factory=dict)
+    failed: dict[str, str] = field(default_factory=dict)
+    without_forced: list[str] = field(default_factory=list)
+    stopped: bool = False
+    _failures_in_a_row: int = 0
+    _forced_failures: int = 0
 
-    def run(self, names: list[str], concurrency: int, advance: Callable[[int], None]) -> None:
-        async def download_all() -> None:
-            queue = iter(names)
-
-            async def work(client: httpx.AsyncClient) -> None:
-                for name in queue:
-                    if not self.stopped:
-                        await self._download(client, name)
-                        advance(1)
-
-            async with httpx.AsyncClient(timeout=None, follow_redirects=True) as client:
-                await asyncio.gather(*(work(client) for _ in range(concurrency)))
-
+    def rows(self, names: list[str], cache: Path) -> pl.DataFrame:
+        """The objects' raw rows. Only the replies that `cache` lacks are asked for."""
+        valid = [name for name in names if ZTF_ID.fullmatch(name) or _RUBIN_ID.fullmatch(name)]
+        self.skipped |= dict.fromkeys(set(names) - set(valid), "not a ZTF name or a Rubin id")
+        missing = [name for name in valid if not _reply_path(cache, name).exists()]
+        self.failed |= dict.fromkeys(missing, "not asked for, as the service kept failing")
         # On a thread of its own, as a notebook already runs an event loop on this one.
-        pool = ThreadPoolExecutor(1)
-        try:
-            pool.submit(asyncio.run, download_all()).result()
-        finally:
-            self.stopped = True
-            pool.shutdown(wait=False)
-
-    async def _download(self, client: httpx.AsyncClient, name: str) -> None:
-        if self.failures_in_a_row >= GIVE_UP_AFTER:
-            self.failed[name] = "not asked for, as the service kept failing"
-            return
-        for attempt in range(self.retries + 1):
+        with task("Fetching", len(missing)) as advance, ThreadPoolExecutor(1) as pool:
             try:
-                self._store(name, await self._groups(client, name))
-            except _Transient as error:
-                self.failed[name] = f"{error} ({attempt + 1} tries)"
-                if attempt < self.retries and not self.stopped:
-                    await asyncio.sleep(min(max(FIRST_WAIT * 2**attempt, error.wait), LONGEST_WAIT))
-                continue
-            except OddlightError as error:
-                self.failed[name] = str(error)
-            else:
-                self.failed.pop(name, None)
-            self.failures_in_a_row = 0
-            return
-        self.failures_in_a_row += 1
+                pool.submit(asyncio.run, self._download_all(missing, cache, advance)).result()
+            except BaseException:
+                self.stopped = True
+                raise
+        paths = ((_reply_path(cache, n, whole=n not in self.failed), n) for n in valid)
+        stored = {str(path): name for path, name in paths if path.exists()}
+        unread: dict[str, str] = {}
+        batches = list(raw_batches([Source(Path(path)) for path in stored], unread=unread))
+        for path, cause in unread.items():
+            self.failed[stored[path]] = cause
+            Path(path).unlink()  # so that the next call asks again
+        return concat(batches)
 
-    async def _groups(self, client: httpx.AsyncClient, name: str) -> dict[str, Any]:
-        """An object's lists of points, by kind; none if it is unknown."""
-        is_ztf = _ZTF_ID.fullmatch(name)
+    async def _download_all(
+        self, names: list[str], cache: Path, advance: Callable[[int], None]
+    ) -> None:
+        queue = iter(names)
+
+        async def work(client: httpx.AsyncClient) -> None:
+            for name in queue:
+                if self._failures_in_a_row < GIVE_UP_AFTER:
+                    await self._download(client, name, cache)
+                advance(1)
+
+        async with httpx.AsyncClient(timeout=None, follow_redirects=True) as client:
+            workers = asyncio.gather(*(work(client) for _ in range(self.concurrency)))
+            while not (workers.done() or self.stopped):
+                await asyncio.wait([workers], timeout=_STOP_CHECK)
+            workers.cancel()
+            with suppress(asyncio.CancelledError):
+                await workers
+
+    async def _download(self, client: httpx.AsyncClient, name: str, cache: Path) -> None:
+        is_ztf = ZTF_ID.fullmatch(name)
+        address = f"{self.rubin_api}/lightcurve_api/lightcurve?survey_id=lsst&oid={name}"
         if is_ztf:
             address = f"{self.ztf_api}/objects/{name}/lightcurve"
+        try:
+            record = await self._ask(client, address, _is_light_curve) or {}
+        except OddlightError as error:
+            self.failed[name] = str(error)
+            self._failures_in_a_row = (self._failures_in_a_row + 1) * isinstance(error, _Transient)
+            return
+        self._failures_in_a_row, fault = 0, None
+        if is_ztf and record.get("detections") and self.ztf_api.endswith(_ZTF_V1):
+            try:
+                record["forced_photometry"] = await self._forced(client, name)
+            except OddlightError as error:
+                fault = f"its forced photometry is missing, and its other points are kept: {error}"
+        if groups := {group: record[group] for group in _GROUPS if record.get(group)}:
+            with replacing(_reply_path(cache, name, whole=not fault)) as scratch:
+                scratch.write_text(json.dumps({"format_version": 1, "object_id": name, **groups}))
         else:
-            address = f"{self.rubin_api}/lightcurve_api/lightcurve?survey_id=lsst&oid={name}"
-        record = await self._get(client, address, missing={"detections": []})
-        if not isinstance(record, dict) or "detections" not in record:
-            raise _Transient(_NOT_A_CURVE)
-        if is_ztf and record["detections"] and self.ztf_api.endswith(_ZTF_V1):
-            address = f"{self.ztf_api.removesuffix(_ZTF_V1)}/v2/lightcurve/forced-photometry/{name}"
-            record["forced_photometry"] = await self._get(client, address, missing=[])
-            if not isinstance(record["forced_photometry"], list):
-                raise _Transient(_NOT_A_CURVE)
-        return {group: record[group] for group in _GROUPS if record.get(group)}
+            self.skipped[name] = UNKNOWN
+        if fault:
+            self.failed[name] = fault
+        else:
+            del self.failed[name]
 
-    async def _get(self, client: httpx.AsyncClient, address: str, *, missing: Any) -> Any:
-        """The reply as JSON, or `missing` if there is nothing at the address."""
+    async def _forced(self, client: httpx.AsyncClient, name: str) -> list[Any] | None:
+        if self._forced_failures >= GIVE_UP_AFTER:
+            raise OddlightError("not asked for, as that service kept failing")
+        address = f"{self.ztf_api.removesuffix(_ZTF_V1)}/v2/lightcurve/forced-photometry/{name}"
+        try:
+            points = await self._ask(client, address, lambda reply: isinstance(reply, list))
+        except _Transient:
+            self._forced_failures += 1
+            raise
+        self._forced_failures = 0
+        self.without_forced += [name] * (points is None)
+        return points
+
+    async def _ask(
+        self, client: httpx.AsyncClient, address: str, fits: Callable[[Any], bool]
+    ) -> Any:
+        """The reply as JSON, with retries. None if there is nothing at the address."""
+        for attempt in range(self.retries + 1):
+            try:
+                return await self._get(client, address, fits)
+            except _Transient as error:
+                if attempt == self.retries:
+                    raise _Transient(f"{error} ({attempt + 1} tries)") from None
+                await asyncio.sleep(min(max(FIRST_WAIT * 2**attempt, error.wait), LONGEST_WAIT))
+
+    async def _get(
+        self, client: httpx.AsyncClient, address: str, fits: Callable[[Any], bool]
+    ) -> Any:
         try:
             async with asyncio.timeout(self.timeout), client.stream("GET", address) as reply:
                 body = await _body(reply)
@@ -185,29 +258,21 @@ class _Download:
             raise _Transient(f"no whole reply within {self.timeout:g} s") from None
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise _Transient(f"the request failed: {str(error) or type(error).__name__}") from None
-        try:
-            return missing if body is None else json.loads(body)
-        except (ValueError, RecursionError):
-            raise _Transient(_NOT_A_CURVE) from None
+        if body is None:
+            return None
+        with suppress(ValueError, RecursionError):
+            if fits(content := json.loads(body)):
+                return content
+        raise _Transient(_NOT_A_CURVE)
 
-    def _store(self, name: str, groups: dict[str, Any]) -> None:
-        if not groups:
-            self.skipped[name] = UNKNOWN
-            return
-        with replacing(self.path(name)) as scratch:
-            scratch.write_text(json.dumps({"format_version": 1, "object_id": name, **groups}))
 
-    def read(self, names: list[str]) -> LightCurves:
-        stored = {str(self.path(name)): name for name in names if self.path(name).exists()}
-        unread: dict[str, str] = {}
-        batches = list(raw_batches([Source(Path(path)) for path in stored], unread=unread))
-        for path, cause in unread.items():
-            self.failed[stored[path]] = cause
-            Path(path).unlink()  # so that the next call asks again
-        curves = clean(concat(batches))
-        unknown = pl.DataFrame(list(self.skipped.items()), curves.skipped.schema, orient="row")
-        skipped = pl.concat([curves.skipped, unknown]).sort("object_id")
-        return replace(curves, skipped=skipped, unread=dict(sorted(self.failed.items())))
+def _is_light_curve(reply: Any) -> bool:
+    return isinstance(reply, dict) and "detections" in reply
+
+
+def _reply_path(cache: Path, name: str, *, whole: bool = True) -> Path:
+    """A reply without its forced photometry has another name, so that it is asked for again."""
+    return cache / (f"{name}.json" if whole else f"{name}.partial.json")
 
 
 async def _body(reply: httpx.Response) -> bytes | None:

@@ -1,7 +1,9 @@
 """What a stream takes in and gives out, and the versions of both that use files."""
 
+import json
+import logging
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -9,51 +11,101 @@ from typing import NamedTuple, Protocol
 import polars as pl
 
 from oddlight import io
+from oddlight.files import replacing
+from oddlight.io.surveys.packets import Alert
 
 PUBLISHED_FILE = "published.jsonl"
+REJECTED_FOLDER = "rejected"
+REJECTED_FILE = "rejected.jsonl"
+CUTOUTS_FOLDER = "cutouts"
+_LONGEST_LINE = 1 << 20  # bytes; a message has a few thousand
+
+log = logging.getLogger("oddlight")
 
 
 class Rejected(NamedTuple):
+    """A message or a file that could not be decoded. A file has no `content`: it stays put."""
+
     origin: str
     reason: str
-    content: bytes | None = None  # None for a file, which stays where it is
+    content: bytes | None = None
 
 
 @dataclass
 class Batch:
-    """Alerts that are taken in together. A feed with nothing to give yields empty ones."""
+    """Alerts that are taken in together. A feed with nothing to give yields empty ones.
+
+    Attributes
+    ----------
+    rows : polars.DataFrame or None
+        Raw rows.
+    alerts : int
+        How many alerts they come from.
+    rejected : list of Rejected
+    images : dict of str to Alert
+        Each object's latest alert with images, if they could not be found again later.
+    offsets : dict of (str, int) to int
+        By topic and partition, the offset after the batch.
+    sent : list of float
+        The messages' timestamps, in Unix seconds.
+    lag : int
+        Messages that are still waiting.
+    completed : list of str
+        The objects whose archived histories the rows hold, if they have any.
+    """
 
     rows: pl.DataFrame | None = None
     alerts: int = 0
     rejected: list[Rejected] = field(default_factory=list)
+    images: dict[str, Alert] = field(default_factory=dict)
     offsets: dict[tuple[str, int], int] = field(default_factory=dict)
     sent: list[float] = field(default_factory=list)
     lag: int = 0
+    completed: list[str] = field(default_factory=list)
 
 
 class Feed(Protocol):
-    def batches(self) -> Iterator[Batch]: ...
+    """A source of alerts."""
+
+    def batches(self) -> Iterator[Batch]:
+        """The alerts, until there are no more or the stream is stopped."""
 
     def acknowledge(self, batch: Batch) -> None:
         """Called once the batch is stored and its output delivered."""
 
 
 class Outlet(Protocol):
+    """Where candidates are published."""
+
     def deliver(self, messages: Sequence[tuple[str, str]]) -> bool:
         """Deliver each key and text. False if the stream was stopped before that was sure."""
 
 
-class Replay:
-    """Alerts from files."""
+@dataclass
+class FileFeed:
+    """Alerts or light curves from files.
 
-    def __init__(self, sources: list[io.Source], schemas: str | Path | None):
-        self.sources, self.schemas = sources, schemas
-        self.unread: dict[str, str] = {}
-        self._reported = 0
+    Attributes
+    ----------
+    sources : list of Source
+    schemas, columns
+        As for `oddlight.read`.
+    unread : dict of str to str
+        The files that have failed so far, with the cause.
+    """
+
+    sources: list[io.Source]
+    schemas: str | Path | None
+    columns: Mapping[str, str] | None
+    unread: dict[str, str] = field(default_factory=dict)
+    _reported: int = 0
 
     def batches(self) -> Iterator[Batch]:
+        """The files' rows. Raises `OddlightError` at the end if there were none."""
         count = 0
-        for rows in io.raw_batches(self.sources, unread=self.unread, schemas=self.schemas):
+        for rows in io.raw_batches(
+            self.sources, columns=self.columns, unread=self.unread, schemas=self.schemas
+        ):
             if rows.height:
                 count += rows.height
                 alerts = rows["cutout_source"].count() if "cutout_source" in rows.columns else 0
@@ -70,22 +122,42 @@ class Replay:
         """Files have no offsets: a second replay reads them again, and finds nothing new."""
 
 
+@dataclass
 class FileOutlet:
-    """Messages as lines of a file in the run folder."""
+    """Messages as the lines of the file at `path`."""
 
-    def __init__(self, path: Path):
-        self.path = path
+    path: Path
 
     def deliver(self, messages: Sequence[tuple[str, str]]) -> bool:
+        """Append the texts durably."""
         append_lines(self.path, [text for _, text in messages])
         return True
+
+
+def set_aside(run_folder: Path, rejected: Sequence[Rejected]) -> None:
+    """Keep undecodable messages in a form that `--replay` takes, and list them with reasons."""
+    if not rejected:
+        return
+    for origin, _, content in rejected:
+        if content is not None:
+            path = run_folder / REJECTED_FOLDER / f"{origin}.avro"
+            with replacing(path) as scratch, scratch.open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+    lines = [json.dumps({"origin": each.origin, "reason": each.reason}) for each in rejected]
+    append_lines(run_folder / REJECTED_FILE, lines)
+    log.warning("Set aside %d, such as %s: %s", len(rejected), *rejected[0][:2])
 
 
 def append_lines(path: Path, lines: Sequence[str]) -> None:
     """Add lines durably, first taking off any line that a crash or a full disk left unfinished."""
     with path.open("a+b") as file:
-        start = file.seek(max(file.seek(0, os.SEEK_END) - (1 << 16), 0))
-        file.truncate(start + file.read().rfind(b"\n") + 1)
+        size = file.seek(0, os.SEEK_END)
+        file.seek(max(size - 1, 0))
+        if file.read() not in (b"", b"\n"):
+            start = file.seek(max(size - _LONGEST_LINE, 0))
+            file.truncate(start + file.read().rfind(b"\n") + 1)
         file.write("".join(f"{line}\n" for line in lines).encode())
         file.flush()
         os.fsync(file.fileno())

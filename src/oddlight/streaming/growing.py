@@ -4,33 +4,47 @@ import math
 import os
 import time
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from oddlight.curves import LightCurves, among
-from oddlight.execution.scoring import EXPLAIN_TOP
+from oddlight.execution.scoring import explained
 from oddlight.explain import Assessment
+from oddlight.outputs import REPORT, is_our_page
 from oddlight.runs import Run, RunWriter
 from oddlight.runs.store import TABLES
+from oddlight.runs.writer import SCORES
+from oddlight.streaming.scoring import ScoringPlan
 
 SAVE_EVERY = 5.0  # seconds, or longer if saving would take more than its share of the time
 SAVING_SHARE = 0.1
 MAX_HELD_POINTS = 500_000
 MERGE_AT = 6  # parts of like size
 MAX_MERGED_BYTES = 24 << 20
+_LISTINGS = ("scores", "skipped")  # every object of a part is in one of these tables
 
 Tables = dict[str, pl.DataFrame]
 
 
 class GrowingRun(RunWriter):
-    """Holds the parts that it is given, and saves them together now and then."""
+    """Holds the parts that it is given, and saves them together now and then.
 
-    def __init__(self, folder: Path, *, key: str):
-        super().__init__(folder, key=key)
+    Parameters
+    ----------
+    folder : Path
+    plan : ScoringPlan
+        Parts that were stored under an equal plan are carried on with.
+    """
+
+    def __init__(self, folder: Path, plan: ScoringPlan):
+        super().__init__(folder, key=plan.key(), kind="stream")
+        self.scores_schema = pl.Schema({**SCORES, **plan.cut_columns})
+        self._plan = plan
         self._held: list[Tables] = []
         self._due = 0.0
         self._pool = ThreadPoolExecutor(1)
@@ -45,12 +59,28 @@ class GrowingRun(RunWriter):
         curves: LightCurves | None = None,
         skipped: pl.DataFrame | None = None,
     ) -> None:
+        """Hold some objects' results until the next `save`. `name` is not used."""
         tables = {"features": features, "skipped": skipped}
         if curves is not None:
             tables |= {"points": curves.points, "objects": curves.objects}
         if assessment is not None:
             tables |= {"scores": assessment.scores, "explanations": assessment.explanations}
         self._held.append({table: rows for table, rows in tables.items() if rows is not None})
+
+    @contextmanager
+    def recording(self) -> Iterator[Callable[..., pl.DataFrame]]:
+        """Yield `rows(table, ids=None)`, which gives what the block wrote, sorted by object."""
+        start, parts = len(self._held), list[Tables]()
+
+        def rows(table: str, ids: pl.Series | None = None) -> pl.DataFrame:
+            pieces = [pl.DataFrame(schema={"object_id": pl.String})]
+            pieces += [tables[table] for tables in parts if table in tables]
+            whole = pl.concat(pieces, how="diagonal_relaxed")
+            chosen = whole if ids is None else whole.filter(among(ids))
+            return chosen.sort("object_id", maintain_order=True)
+
+        yield rows
+        parts += self._held[start:]
 
     def saved(self, *, wait: bool = False) -> int | None:
         """The last batch that a finished save holds, once. Raises if that save failed."""
@@ -61,10 +91,12 @@ class GrowingRun(RunWriter):
 
     @property
     def is_full(self) -> bool:
+        """Whether it holds so much that the stream should wait for a save."""
         return sum(len(tables.get("points", ())) for tables in self._held) > MAX_HELD_POINTS
 
     @property
     def is_due(self) -> bool:
+        """Whether a save should start now."""
         return bool(self._held) and self._saving is None and time.monotonic() >= self._due
 
     def save(self, batch: int | None, info: Mapping[str, Any] | None) -> None:
@@ -91,12 +123,32 @@ class GrowingRun(RunWriter):
         self._write(_latest(held))
         return self._publish(info)
 
+    def remove_objects(self, ids: Collection[str]) -> None:
+        """Rewrite the stored parts without these objects. No save may be under way."""
+        store, gone = self.store, among(ids)
+        staying = store.owners().filter(~gone).with_columns(pl.col("part").cast(pl.String))
+        for part in store.parts():  # the oldest first, so that no superseded row comes back
+            listed = (store.scan(table, part).select("object_id") for table in _LISTINGS)
+            if pl.concat(listed).filter(gone).head(1).collect().height:
+                if (moving := staying.filter(part=part)).height:
+                    self._write({table: store.gather(table, moving) for table in TABLES})
+                self.remove_parts([part])
+
     def close(self) -> None:
+        """Wait for any save to end."""
         self._pool.shutdown()
 
     def _publish(self, info: Mapping[str, Any]) -> Run:
-        (self.folder / "report.html").unlink(missing_ok=True)  # it would be out of date
-        return self.publish(info, explained=pl.col("flagged") | (pl.col("rank") <= EXPLAIN_TOP))
+        if is_our_page(self.folder / REPORT):
+            (self.folder / REPORT).unlink()  # it would be out of date
+        plan = self._plan
+        return self.publish(
+            info,
+            cuts=plan.cuts,
+            explained=explained(plan.threshold),
+            model=plan.model,
+            known=plan.known,
+        )
 
     def _write(self, tables: Tables) -> None:
         if not tables:
@@ -134,8 +186,7 @@ class GrowingRun(RunWriter):
         sizes, stale = {}, []
         for part in sorted(live):
             total = sum(
-                store.scan(table, part).select(pl.len()).collect().item()
-                for table in ("scores", "skipped")
+                store.scan(table, part).select(pl.len()).collect().item() for table in _LISTINGS
             )
             paths = filter(Path.exists, (store.path(table, part) for table in TABLES))
             sizes[part] = sum(path.stat().st_size for path in paths) * live[part] / total

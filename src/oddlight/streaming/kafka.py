@@ -1,13 +1,14 @@
 """Alerts from Kafka topics, and candidates to one."""
 
 import logging
+import math
 import re
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from threading import Event
 from typing import Any
 
-import polars as pl
 from confluent_kafka import (
     OFFSET_BEGINNING,
     Consumer,
@@ -19,26 +20,33 @@ from confluent_kafka import (
 
 from oddlight.errors import OddlightError
 from oddlight.io.formats.registry import RegistryUnavailable
-from oddlight.io.surveys.alerts import AlertDecoder, self_contained
-from oddlight.streaming.feeds import Batch, Rejected
-from oddlight.streaming.settings import Settings
+from oddlight.io.surveys.alerts import AlertDecoder, DecodedMessages, self_contained
+from oddlight.streaming.feeds import CUTOUTS_FOLDER, Batch, Rejected
+from oddlight.streaming.settings import KafkaSettings
 from oddlight.streaming.state import State
+from oddlight.streaming.topics import TopicChooser
 
 BATCH_MESSAGES = 1000
 BATCH_WAIT = 0.25  # seconds
 CONNECT_TIMEOUT = 20.0
+QUERY_TIMEOUT = 3.0  # seconds for a list of topics, or the ends of a partition
 DELIVERY_GRACE = 5.0  # seconds that a stopping stream still waits for its output
 MAX_REJECTED_IN_A_ROW = 1000
 _REPEAT_WARNING_AFTER = 60.0
 
 _CONSUMER_DEFAULTS = {
-    "auto.offset.reset": "earliest",
-    "session.timeout.ms": "10000",  # how long a killed stream holds its partitions
     "topic.metadata.refresh.interval.ms": "30000",  # ZTF starts a new topic every night
     "fetch.wait.max.ms": "100",
     "fetch.queue.backoff.ms": "50",
 }
-_CONSUMER_FIXED = {"enable.auto.commit": "false", "enable.auto.offset.store": "false"}
+# How long a killed stream holds its partitions. Under the new protocol, the server sets that.
+_CLASSIC_DEFAULTS = {"session.timeout.ms": "10000"}
+_CONSUMER_FIXED = {
+    "enable.auto.commit": "false",
+    "enable.auto.offset.store": "false",
+    "auto.offset.reset": "earliest",  # the user's choice is for a new state alone
+}
+_FROM_END = ("latest", "largest", "end")
 _PRODUCER_FIXED = {"enable.idempotence": "true", "message.timeout.ms": "0"}
 _REFUSALS = {
     KafkaError._AUTHENTICATION,
@@ -50,21 +58,10 @@ _REFUSALS = {
 log = logging.getLogger("oddlight")
 
 
-def subscription(topic: str) -> str:
-    """A topic as librdkafka takes it: a name, or a regular expression that starts with `^`.
-
-    >>> subscription("ztf_*_programid1")
-    '^ztf_.*_programid1$'
-    """
-    if topic.startswith("^") or "*" not in topic:
-        return topic
-    return "^" + topic.replace(".", r"\.").replace("*", ".*") + "$"
-
-
 class _Client:
     """What consuming and producing share: errors are logged and outlived, unless they are final."""
 
-    def __init__(self, kind: Any, properties: dict[str, Any], settings: Settings):
+    def __init__(self, kind: Any, properties: dict[str, Any], settings: KafkaSettings):
         self.settings, self.servers = settings, properties["bootstrap.servers"]
         self._warned: dict[int, float] = {}
         self._last_error = ""
@@ -76,25 +73,27 @@ class _Client:
         except KafkaException as error:
             raise OddlightError(f"Kafka settings: {settings.scrub(error.args[0].str())}") from None
 
-    def _connect(self, stop: Event) -> None:
+    def _connect(self, stop: Event) -> dict[str, Any]:
+        """Wait for a server, and give its topics."""
         deadline = time.monotonic() + CONNECT_TIMEOUT
         while not stop.is_set():
             try:
-                self.client.list_topics(timeout=min(3, CONNECT_TIMEOUT))
-                return
+                return self.client.list_topics(timeout=min(QUERY_TIMEOUT, CONNECT_TIMEOUT)).topics
             except KafkaException:
                 self.client.poll(0)
             self._check()
             if time.monotonic() > deadline:
                 cause = f" ({self._last_error})" if self._last_error else ""
                 raise OddlightError(f"{self.servers}: no Kafka broker answered{cause}")
+        return {}
 
     def _on_error(self, error: KafkaError) -> None:
         text = self.settings.scrub(error.str())
         if error.code() != KafkaError._ALL_BROKERS_DOWN:
             self._last_error = text
         if error.fatal() or error.code() in _REFUSALS:
-            self._refusal = text
+            is_group = error.code() == KafkaError.GROUP_AUTHORIZATION_FAILED
+            self._refusal = text + "; give the --group that your credentials allow" * is_group
         elif time.monotonic() >= self._warned.get(error.code(), 0):
             self._warned[error.code()] = time.monotonic() + _REPEAT_WARNING_AFTER
             log.warning("Kafka: %s; still trying", text)
@@ -105,35 +104,81 @@ class _Client:
 
 
 class KafkaFeed(_Client):
+    """Alerts from topics, from where a stream's state left off.
+
+    Parameters
+    ----------
+    servers : str
+        As "host:port".
+    topics : sequence of str
+        Names, globs, or regular expressions that start with ``^``.
+    group : str or None
+        The consumer group; by default the state's own.
+    settings : KafkaSettings
+    decoder : AlertDecoder
+    state : State
+    stop : threading.Event
+    idle_exit : float or None
+        Seconds without a message after which the feed ends.
+
+    Raises
+    ------
+    OddlightError
+        If a setting or a pattern is not valid.
+    """
+
     def __init__(
         self,
         servers: str,
         topics: Sequence[str],
         *,
         group: str | None,
-        settings: Settings,
+        settings: KafkaSettings,
         decoder: AlertDecoder,
         state: State,
         stop: Event,
         idle_exit: float | None,
     ):
+        given = settings.for_input
+        self._chooser = TopicChooser(topics)
+        is_classic = given.get("group.protocol", "classic").lower() != "consumer"
         properties = {"group.id": f"oddlight-{state.identity}", **_CONSUMER_DEFAULTS}
-        properties |= settings.for_input | _CONSUMER_FIXED | {"bootstrap.servers": servers}
+        properties |= _CLASSIC_DEFAULTS if is_classic else {}
+        properties |= given | _CONSUMER_FIXED | {"bootstrap.servers": servers}
         properties |= {"group.id": group} if group else {}
+        reset = given.get("auto.offset.reset", "earliest").lower()
+        if reset not in (*_FROM_END, "earliest", "smallest", "beginning"):
+            raise OddlightError("Kafka settings: auto.offset.reset must be earliest or latest")
         super().__init__(Consumer, properties, settings)
         self.topics, self.decoder, self.state, self.stop = topics, decoder, state, stop
         self.idle_exit = idle_exit
-        self.from_start = properties["auto.offset.reset"] in ("earliest", "smallest", "beginning")
-        self._last_news = time.monotonic()
-        self._rejected_in_a_row = 0
+        self._from_end = reset in _FROM_END
+        strategy = given.get("partition.assignment.strategy", "")
+        self._is_incremental = "cooperative" in strategy or not is_classic
+        refresh = int(properties["topic.metadata.refresh.interval.ms"]) / 1000
+        self._refresh_every = refresh if refresh > 0 and self._chooser.patterns else math.inf
+        self._subscribed: set[str] = set()
+        self._last_news = self._refreshed = time.monotonic()
+        self._decoded = self._rejected_in_a_row = 0
+        self._last_rejected: Rejected | None = None
 
     def batches(self) -> Iterator[Batch]:
-        self._connect(self.stop)
-        try:
-            self.client.subscribe(list(map(subscription, self.topics)), on_assign=self._on_assign)
-        except KafkaException as error:
-            raise OddlightError(f"--topic {' '.join(self.topics)}: {error.args[0].str()}") from None
+        """The messages, decoded. An empty batch comes whenever there are none for a moment.
+
+        Raises
+        ------
+        OddlightError
+            If a server or the schema registry refuses, or too many messages in a row are rejected.
+        """
+        listed = self._connect(self.stop)
+        if self.stop.is_set():
+            return
+        self._subscribe(listed, is_first=True)
         while not self.stop.is_set():
+            if time.monotonic() - self._refreshed > self._refresh_every:
+                self._refreshed = time.monotonic()
+                with suppress(KafkaException):  # an outage is reported by the error callback
+                    self._subscribe(self.client.list_topics(timeout=QUERY_TIMEOUT).topics)
             messages = []
             for message in self.client.consume(BATCH_MESSAGES, BATCH_WAIT):
                 if message.error() is None:
@@ -153,6 +198,49 @@ class KafkaFeed(_Client):
             if self.idle_exit is not None and idle > self.idle_exit:
                 return
 
+    def _subscribe(self, listed: dict[str, Any], *, is_first: bool = False) -> None:
+        chosen = self._chooser.choose(listed, lambda topic: self._unread(listed[topic]))
+        if is_first and not self.state.note("subscribed"):
+            self._start([listed[topic] for topic in chosen if topic in listed])
+        if is_first and not chosen:
+            log.warning("No topic matches %s yet; waiting for one.", " or ".join(self.topics))
+        if chosen and chosen != self._subscribed:
+            try:
+                self.client.subscribe(sorted(chosen), on_assign=self._on_assign)
+            except KafkaException as error:
+                cause = error.args[0].str()
+                raise OddlightError(f"--topic {' '.join(self.topics)}: {cause}") from None
+            self._subscribed, self._last_news = chosen, time.monotonic()
+
+    def _start(self, topics: list[Any]) -> None:
+        """Place a new state. Later topics are read from their start, or a night would be lost."""
+        ends = {}
+        if self._from_end and not self.state.offsets():
+            ends = {place: end for topic in topics for place, _, end in self._ranges(topic)}
+        with self.state.transaction():
+            self.state.advance(ends)
+            self.state.set_note("subscribed", True)
+
+    def _ranges(self, topic: Any) -> Iterator[tuple[tuple[str, int], int, int]]:
+        """Each partition with its first offset and its end, until one does not answer."""
+        with suppress(KafkaException):
+            for partition in topic.partitions.values():
+                if partition.leader >= 0 and not self.stop.is_set():
+                    place = (topic.topic, partition.id)
+                    if ends := self.client.get_watermark_offsets(
+                        TopicPartition(*place), QUERY_TIMEOUT
+                    ):
+                        yield place, ends[0], ends[1]
+
+    def _unread(self, topic: Any) -> int | None:
+        stored = self.state.offsets()
+        waiting = [
+            max(end - max(first, stored.get(place, 0)), 0)
+            for place, first, end in self._ranges(topic)
+            if end > first
+        ]
+        return sum(waiting) if waiting else None
+
     def _on_assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         """Resume where this state left off, even if another member of the group has gone further.
 
@@ -169,51 +257,58 @@ class KafkaFeed(_Client):
             place = (each.topic, each.partition)
             if place in stored and group.get(place, 0) >= 0:
                 each.offset = min(stored[place], group.get(place, stored[place]))
-            elif self.from_start:
-                each.offset = OFFSET_BEGINNING
-            elif place in stored:
+            elif place in stored and self._from_end:
                 each.offset = stored[place]
-        (consumer.incremental_assign if self._is_cooperative else consumer.assign)(partitions)
+            else:
+                each.offset = OFFSET_BEGINNING
+        (consumer.incremental_assign if self._is_incremental else consumer.assign)(partitions)
         self._last_news = time.monotonic()
-
-    @property
-    def _is_cooperative(self) -> bool:
-        given = self.settings.for_input
-        strategy = given.get("partition.assignment.strategy", "")
-        return "cooperative" in strategy or given.get("group.protocol") == "consumer"
 
     def _decode(self, messages: list[Any]) -> Iterator[Batch]:
         contents = [self_contained(message.value() or b"", message.key()) for message in messages]
-        decoded = self._rows(contents)
+        decoded = self._decoded_patiently(contents)
         if decoded is None:
             return
-        rows, failures = decoded
         places = [(message.topic(), message.partition(), message.offset()) for message in messages]
-        all_failed = len(failures) == len(messages)
-        self._rejected_in_a_row = self._rejected_in_a_row + len(messages) if all_failed else 0
+        rejected = [
+            Rejected("-".join(map(str, places[index])), reason, contents[index])
+            for index, reason in sorted(decoded.failures.items())
+        ]
+        alerts = len(messages) - len(rejected)
+        self._decoded += alerts
+        self._rejected_in_a_row = 0 if alerts else self._rejected_in_a_row + len(rejected)
+        self._last_rejected = rejected[-1] if rejected else self._last_rejected
         if self._rejected_in_a_row >= MAX_REJECTED_IN_A_ROW:
-            raise OddlightError(
-                f"{places[-1][0]}: {self._rejected_in_a_row:,} messages in a row could not be "
-                f"decoded; the last: {failures[len(messages) - 1]}"
-            )
+            raise self._undecodable()
         yield Batch(
-            rows,
-            alerts=len(messages) - len(failures),
-            rejected=[
-                Rejected("-".join(map(str, places[index])), reason, contents[index])
-                for index, reason in sorted(failures.items())
-            ],
+            decoded.rows,
+            alerts=alerts,
+            rejected=rejected,
+            images=decoded.latest,
             offsets={(topic, partition): offset + 1 for topic, partition, offset in places},
             sent=[stamp / 1000 for kind, stamp in (m.timestamp() for m in messages) if kind],
             lag=self._lag(),
         )
 
-    def _rows(self, contents: list[bytes]) -> tuple[pl.DataFrame, dict[int, str]] | None:
+    def require_alerts(self) -> None:
+        """Raise `OddlightError` if there were messages, and every one was rejected."""
+        if self._last_rejected and not self._decoded:
+            raise self._undecodable()
+
+    def _undecodable(self) -> OddlightError:
+        assert self._last_rejected is not None
+        origin, reason, _ = self._last_rejected
+        return OddlightError(
+            f"{self._rejected_in_a_row:,} message(s) in a row were not alerts that can be read. "
+            f"The last, {origin}: {reason}"
+        )
+
+    def _decoded_patiently(self, contents: list[bytes]) -> DecodedMessages | None:
         """Decode, waiting out a schema registry that is down. None if stopped meanwhile."""
-        pause = 1.0
+        pause, source = 1.0, str(self.state.path.absolute().with_name(CUTOUTS_FOLDER))
         while True:
             try:
-                return self.decoder.decode(contents)[:2]
+                return self.decoder.decode(contents, source=source)
             except RegistryUnavailable as error:
                 log.warning("%s; trying again in %g s", error, pause)
             if self.stop.wait(pause):
@@ -229,6 +324,7 @@ class KafkaFeed(_Client):
         return lag
 
     def acknowledge(self, batch: Batch) -> None:
+        """Commit the batch's offsets to the group."""
         offsets = [TopicPartition(*place, offset) for place, offset in batch.offsets.items()]
         if offsets:
             try:
@@ -237,11 +333,28 @@ class KafkaFeed(_Client):
                 self._on_error(error.args[0])
 
     def close(self) -> None:
+        """Leave the group."""
         self.client.close()
 
 
 class KafkaOutlet(_Client):
-    def __init__(self, servers: str | None, topic: str, *, settings: Settings, stop: Event):
+    """Messages to a topic, keyed by object.
+
+    Parameters
+    ----------
+    servers : str or None
+        As "host:port". The setting `output.bootstrap.servers` takes their place.
+    topic : str
+    settings : KafkaSettings
+    stop : threading.Event
+
+    Raises
+    ------
+    OddlightError
+        If the topic's name is not valid, or no server answers.
+    """
+
+    def __init__(self, servers: str | None, topic: str, *, settings: KafkaSettings, stop: Event):
         properties = {"bootstrap.servers": servers, **settings.for_output, **_PRODUCER_FIXED}
         if not properties["bootstrap.servers"]:
             raise OddlightError("--output-topic needs --kafka, or output.bootstrap.servers")
@@ -252,6 +365,7 @@ class KafkaOutlet(_Client):
         self._connect(stop)
 
     def deliver(self, messages: Sequence[tuple[str, str]]) -> bool:
+        """Wait until the server has each key and text. False if stopped before it has."""
         failures: list[KafkaError] = []
 
         def report(error: KafkaError | None, _message: object) -> None:

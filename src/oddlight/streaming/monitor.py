@@ -17,11 +17,25 @@ _COUNTERS = {
     "flagged": "Scorings that flagged the object.",
     "published": "Messages queued for the output.",
     "withheld": "Messages held back by the nightly budget.",
+    "completed": "Candidates whose history was asked for from ALeRCE, and answered.",
 }
 _DELAYS = (0.25, 0.5, 0.75, 1, 1.5, 2, 5, 15, 60, 600)
 
 
 class Monitor:
+    """A stream's counts.
+
+    Parameters
+    ----------
+    address : (str, int) or None
+        The host and port at which to offer them to Prometheus.
+
+    Raises
+    ------
+    OddlightError
+        If the port cannot be had.
+    """
+
     def __init__(self, address: tuple[str, int] | None):
         registry = prometheus.CollectorRegistry()
         prometheus.ProcessCollector(registry=registry)
@@ -53,16 +67,18 @@ class Monitor:
                 place = f"{address[0]}:{address[1]}"
                 raise OddlightError(f"cannot offer metrics at {place}: {error.strerror}") from error
 
-    def record(self, counts: Mapping[str, int], sent: Iterable[float], lag: int) -> None:
-        """Count a batch. `sent` are its messages' timestamps."""
+    def record(
+        self, counts: Mapping[str, int], sent: Iterable[float] = (), lag: int | None = None
+    ) -> None:
+        """Count a batch. `sent` are its messages' timestamps, and `lag` the messages waiting."""
         self._recent.update(counts)
         for name, count in counts.items():
             self._counters[name].inc(count)
         now = time.time()
         for moment in sent:
             self._delay.observe(max(now - moment, 0))
-        self._lag = lag
-        self._gauges["lag_messages"].set(lag)
+        self._lag = self._lag if lag is None else lag
+        self._gauges["lag_messages"].set(self._lag)
         if time.monotonic() - self._since >= LOG_EVERY:
             self._log()
 
@@ -81,6 +97,7 @@ class Monitor:
         self._recent, self._since = Counter(), now
 
     def close(self) -> None:
+        """Log the last counts, and stop serving."""
         self._log()
         if self._server is not None:
             self._server.shutdown()

@@ -17,13 +17,14 @@ _CONSUMER_ONLY = re.compile(
 
 
 @dataclass(frozen=True)
-class Settings:
+class KafkaSettings:
     """librdkafka properties. Those that start with `output.` are for the output topic alone."""
 
     values: dict[str, str] = field(default_factory=dict, repr=False)
 
     @classmethod
     def load(cls, path: str | Path | None) -> Self:
+        """Read a file of `name=value` lines. Raises `OddlightError` for any other line."""
         if path is None:
             return cls()
         with blaming(str(path)):
@@ -39,6 +40,7 @@ class Settings:
 
     @property
     def for_input(self) -> dict[str, str]:
+        """The consumer's properties."""
         return {k: v for k, v in self.values.items() if not k.startswith(OUTPUT_PREFIX)}
 
     @property

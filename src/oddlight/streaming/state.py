@@ -3,54 +3,63 @@
 import json
 import sqlite3
 import uuid
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from oddlight.errors import OddlightError
-from oddlight.io.cleaning.raw import RAW_SCHEMA, concat
+from oddlight.io.cleaning.raw import concat
+from oddlight.streaming import packing
 
-FORMAT_VERSION = 1
 STATE_FILE = "stream.sqlite"
 
-_TABLES = """
-CREATE TABLE notes (key TEXT PRIMARY KEY, value TEXT NOT NULL);
-CREATE TABLE words (code INTEGER PRIMARY KEY, word TEXT NOT NULL UNIQUE);
-CREATE TABLE histories (object_id TEXT PRIMARY KEY, rows BLOB NOT NULL);
-CREATE TABLE alerted (object_id TEXT PRIMARY KEY, batch INTEGER NOT NULL) WITHOUT ROWID;
-CREATE INDEX alerted_by_batch ON alerted (batch);
-CREATE TABLE offsets (topic TEXT, partition INTEGER, next INTEGER, PRIMARY KEY (topic, partition));
-CREATE TABLE announced (object_id TEXT PRIMARY KEY, facts TEXT NOT NULL) WITHOUT ROWID;
-CREATE TABLE outbox (serial INTEGER PRIMARY KEY, object_id TEXT NOT NULL, message TEXT NOT NULL);
-"""
-
-# A history is an array of these. The layout is part of the format: changing it needs a new version.
-_FLOATS = (
-    "mjd", "mag", "mag_err", "flux", "flux_err", "apparent_mag", "apparent_mag_err", "rb",
-    "field_offset", "ra", "dec", "sgscore1", "alert_mjd",
-)  # fmt: skip
-_WORDS = ("band", "reference_id", "original_id", "cutout_source", "problem")  # codes in `words`
-_SMALL = ("kind", "good", "sign", "time_system", "photometry", "retracted")
-_ROW = np.dtype(
-    [
-        *((name, "<f8") for name in _FLOATS),
-        ("source_id", "<i8"),
-        *((name, "<i4") for name in _WORDS),
-        *((name, "i1") for name in _SMALL),
-    ]
+# Each script brings a state to the next format. A new state runs them all.
+_MIGRATIONS = (
+    """
+    CREATE TABLE notes (key TEXT PRIMARY KEY, value TEXT NOT NULL);
+    CREATE TABLE words (code INTEGER PRIMARY KEY, word TEXT NOT NULL UNIQUE);
+    CREATE TABLE histories (object_id TEXT PRIMARY KEY, rows BLOB NOT NULL);
+    CREATE TABLE alerted (object_id TEXT PRIMARY KEY, batch INTEGER NOT NULL) WITHOUT ROWID;
+    CREATE INDEX alerted_by_batch ON alerted (batch);
+    CREATE TABLE offsets (
+        topic TEXT, partition INTEGER, next INTEGER, PRIMARY KEY (topic, partition)
+    );
+    CREATE TABLE announced (object_id TEXT PRIMARY KEY, facts TEXT NOT NULL) WITHOUT ROWID;
+    CREATE TABLE outbox (
+        serial INTEGER PRIMARY KEY, object_id TEXT NOT NULL, message TEXT NOT NULL
+    );
+    """,
+    """
+    ALTER TABLE histories ADD COLUMN layout INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE alerted ADD COLUMN last_mjd REAL;
+    CREATE TABLE completions (object_id TEXT PRIMARY KEY, done INTEGER NOT NULL) WITHOUT ROWID;
+    """,
 )
-_ABSENT = -128  # in the integer fields
-_BLANK_VALUES = tuple(np.nan if name in _FLOATS else _ABSENT for name in _ROW.names or ())
-_BLANK = np.array([_BLANK_VALUES], _ROW).view(np.uint8)
+FORMAT_VERSION = len(_MIGRATIONS)
 _AMONG = "IN (SELECT value FROM json_each(?))"
+
+History = tuple[int, bytes]  # the number of its layout, and its records
 
 
 class State:
-    """A stream's database. It admits one process, and one thread at a time."""
+    """A stream's database. It admits one process, and one thread at a time.
+
+    Parameters
+    ----------
+    path : Path
+        The file. It is made if it does not exist, and migrated if it is of an earlier format.
+
+    Raises
+    ------
+    OddlightError
+        If it is another program's database, or of a later format.
+    sqlite3.Error
+        If it is in use or damaged.
+    """
 
     def __init__(self, path: Path):
         self.path = path
@@ -74,91 +83,94 @@ class State:
             raise OddlightError(f"{self.path}: it is a database, but not a stream's state")
         for setting in ("journal_mode=WAL", "synchronous=FULL", "journal_size_limit=67108864"):
             self._db.execute(f"PRAGMA {setting}")
-        if not version:
-            self._db.executescript(f"BEGIN; {_TABLES} PRAGMA user_version={FORMAT_VERSION}; COMMIT")
+        if steps := "".join(_MIGRATIONS[version:]):
+            self._db.executescript(f"BEGIN; {steps} PRAGMA user_version={FORMAT_VERSION}; COMMIT")
         with self.transaction():
             self.identity: str = self.note("identity") or uuid.uuid4().hex[:12]
             self.set_note("identity", self.identity)
 
     def close(self) -> None:
+        """Release the file."""
         self._db.close()
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
+        """Store all of the block's changes durably, or none if it raises."""
         self._db.execute("BEGIN IMMEDIATE")
         with self._db:
             yield
 
     def is_empty(self) -> bool:
-        return self._db.execute("SELECT 1 FROM histories").fetchone() is None
+        """Whether it has neither a history nor a place in a topic."""
+        query = "SELECT 1 FROM histories UNION ALL SELECT 1 FROM offsets"
+        return self._db.execute(query).fetchone() is None
 
     def note(self, key: str, default: Any = None) -> Any:
+        """A value that `set_note` stored."""
         row = self._db.execute("SELECT value FROM notes WHERE key = ?", (key,)).fetchone()
         return default if row is None else json.loads(row[0])
 
     def set_note(self, key: str, value: Any) -> None:
+        """Store any JSON value."""
         self._db.execute("REPLACE INTO notes VALUES (?, ?)", (key, json.dumps(value)))
 
-    def _look_up(self, table: str, key: str, value: str, keys: Iterable[Any]) -> dict[Any, Any]:
-        query = f"SELECT {key}, {value} FROM {table} WHERE {key} {_AMONG}"
-        return dict(self._db.execute(query, (json.dumps(list(keys)),)))
+    def count(self, key: str, counts: Mapping[str, int]) -> None:
+        """Add to the counts in a note."""
+        self.set_note(key, Counter(self.note(key, {})) + Counter(counts))
 
-    def histories(self, ids: Iterable[str]) -> dict[str, bytes]:
+    def _rows(self, query: str, keys: Iterable[Any]) -> sqlite3.Cursor:
+        return self._db.execute(f"{query} {_AMONG}", (json.dumps(list(keys)),))
+
+    def histories(self, ids: Iterable[str]) -> dict[str, History]:
         """The packed rows of those objects that have any."""
-        return self._look_up("histories", "object_id", "rows", ids)
+        found = self._rows("SELECT object_id, layout, rows FROM histories WHERE object_id", ids)
+        return {object_id: (layout, rows) for object_id, layout, rows in found}
 
-    def store(self, histories: Mapping[str, bytes]) -> None:
-        self._db.executemany("REPLACE INTO histories VALUES (?, ?)", histories.items())
+    def store(self, histories: Mapping[str, History]) -> None:
+        """Replace the objects' histories."""
+        rows = ((object_id, rows, layout) for object_id, (layout, rows) in histories.items())
+        self._db.executemany("REPLACE INTO histories VALUES (?, ?, ?)", rows)
 
-    def pack(self, raw: pl.DataFrame) -> dict[str, bytes]:
-        """Each object's history as bytes, from raw rows that are sorted by object."""
-        packed = np.tile(_BLANK, raw.height).view(_ROW)
-        for name in (name for name in _ROW.names or () if name in raw.columns):
-            if name in _FLOATS:
-                packed[name] = raw[name].fill_null(np.nan).to_numpy()
-            else:
-                values = self._codes(raw[name]) if name in _WORDS else raw[name].to_physical()
-                packed[name] = values.cast(pl.Int64, strict=False).fill_null(_ABSENT).to_numpy()
-        runs = raw["object_id"].rle().struct.unnest()
-        ends = runs["len"].cum_sum()
-        return {
-            object_id: packed[end - count : end].tobytes()
-            for object_id, count, end in zip(runs["value"], runs["len"], ends, strict=True)
-        }
+    def pack(self, raw: pl.DataFrame) -> dict[str, History]:
+        """Each object's history, from raw rows that are sorted by object.
+
+        The layout has every column that the stream has seen, so that equal rows pack equally.
+        """
+        layouts = self.note("layouts", [])
+        layout = packing.layout_for([*(layouts[-1] if layouts else ()), *raw.columns])
+        if layouts[-1:] != [layout]:
+            layouts.append(layout)
+            self.set_note("layouts", layouts)
+        packed = packing.pack(raw, layout, self._codes)
+        return {object_id: (len(layouts), rows) for object_id, rows in packed.items()}
+
+    def unpack(self, histories: Mapping[str, History]) -> pl.DataFrame:
+        """The raw rows that `pack` was given."""
+        layouts = [packing.FIRST_LAYOUT, *self.note("layouts", [])]
+        alike: dict[int, dict[str, bytes]] = defaultdict(dict)
+        for object_id, (layout, rows) in histories.items():
+            alike[layout][object_id] = rows
+        return concat(packing.unpack(some, layouts[n], self._words) for n, some in alike.items())
 
     def _codes(self, text: pl.Series) -> pl.Series:
         words = text.unique().drop_nulls().to_list()
         self._db.executemany("INSERT OR IGNORE INTO words (word) VALUES (?)", zip(words))
-        codes = self._look_up("words", "word", "code", words)
+        codes = dict(self._rows("SELECT word, code FROM words WHERE word", words))
         return text.replace_strict(codes, default=None, return_dtype=pl.Int32)
 
-    def unpack(self, histories: Mapping[str, bytes]) -> pl.DataFrame:
-        """The raw rows that `pack` was given."""
-        packed = np.frombuffer(b"".join(histories.values()), _ROW)
-        counts = [len(rows) // _ROW.itemsize for rows in histories.values()]
-        ids = pl.Series("object_id", list(histories), pl.String)
-        columns = [ids.gather(np.repeat(np.arange(len(ids)), counts))]
-        for name in _ROW.names or ():
-            values = np.ascontiguousarray(packed[name])
-            absent = np.isnan(values) if name in _FLOATS else values == _ABSENT
-            if absent.all():
-                continue
-            column = pl.Series(name, values)
-            column = column.set(pl.Series(absent), None) if absent.any() else column
-            if name in _WORDS:
-                words = self._look_up("words", "code", "word", column.unique().drop_nulls())
-                column = column.replace_strict(words, default=None, return_dtype=pl.String)
-            elif isinstance(dtype := RAW_SCHEMA[name], pl.Enum):
-                column = dtype.categories.cast(dtype).gather(column).alias(name)
-            columns.append(column.cast(RAW_SCHEMA[name]))
-        return concat([pl.DataFrame(columns)])
+    def _words(self, codes: pl.Series) -> pl.Series:
+        used = codes.unique().drop_nulls()
+        words = dict(self._rows("SELECT code, word FROM words WHERE code", used))
+        return codes.replace_strict(words, default=None, return_dtype=pl.String)
 
     def alerted(self, ids: Iterable[str]) -> set[str]:
         """Those of the objects that have had an alert, and so are in the run."""
-        return set(self._look_up("alerted", "object_id", "batch", ids))
+        return {row[0] for row in self._rows("SELECT object_id FROM alerted WHERE object_id", ids)}
 
-    def mark_alerted(self, ids: Iterable[str], batch: int) -> None:
-        self._db.executemany("REPLACE INTO alerted VALUES (?, ?)", ((each, batch) for each in ids))
+    def mark_alerted(self, last_mjds: Mapping[str, float | None], batch: int) -> None:
+        """Record that objects changed in `batch`, each with the date of its latest point."""
+        rows = ((object_id, batch, mjd) for object_id, mjd in last_mjds.items())
+        self._db.executemany("REPLACE INTO alerted VALUES (?, ?, ?)", rows)
 
     def changed_since(self, batch: int, size: int) -> Iterator[list[str]]:
         """The objects that changed after `batch`, `size` at a time."""
@@ -171,17 +183,35 @@ class State:
             yield [object_id for _, object_id in rows]
             last = rows[-1]
 
+    def forget(self, *, before: float, today: float, keep: Iterable[str]) -> int:
+        """Delete the alerted objects whose latest point is `before` this MJD, and count them.
+
+        Objects that were ever published stay, as do those in `keep`. One without a date, which
+        has no points or comes from format 1, is dated `today`.
+        """
+        self._db.execute("UPDATE alerted SET last_mjd = ? WHERE last_mjd IS NULL", (today,))
+        expired = (
+            f"SELECT object_id FROM alerted WHERE last_mjd < ? AND object_id NOT {_AMONG} "
+            "AND object_id NOT IN (SELECT object_id FROM announced)"
+        )
+        for table in ("histories", "completions", "alerted"):
+            query = f"DELETE FROM {table} WHERE object_id IN ({expired})"
+            deleted = self._db.execute(query, (before, json.dumps(list(keep)))).rowcount
+        return deleted
+
     def offsets(self) -> dict[tuple[str, int], int]:
         """For each topic and partition, the first offset that this state has not taken in."""
         return {(t, p): offset for t, p, offset in self._db.execute("SELECT * FROM offsets")}
 
     def advance(self, offsets: Mapping[tuple[str, int], int]) -> None:
+        """Replace some of the `offsets`."""
         rows = ((*place, offset) for place, offset in offsets.items())
         self._db.executemany("REPLACE INTO offsets VALUES (?, ?, ?)", rows)
 
     def announced(self, ids: Iterable[str]) -> dict[str, dict[str, Any]]:
-        found = self._look_up("announced", "object_id", "facts", ids)
-        return {object_id: json.loads(facts) for object_id, facts in found.items()}
+        """The facts last published, for those of the objects that have been."""
+        found = self._rows("SELECT object_id, facts FROM announced WHERE object_id", ids)
+        return {object_id: json.loads(facts) for object_id, facts in found}
 
     def announce(self, object_id: str, facts: Mapping[str, Any], message: str) -> None:
         """Remember what is said of an object, and queue the message that says it."""
@@ -193,4 +223,18 @@ class State:
         return self._db.execute("SELECT object_id, message FROM outbox ORDER BY serial").fetchall()
 
     def empty_outbox(self) -> None:
+        """Record that the queued messages are delivered."""
         self._db.execute("DELETE FROM outbox")
+
+    def want_completion(self, ids: Iterable[str]) -> None:
+        """Queue objects for their history to be completed. Each is queued once only."""
+        self._db.executemany("INSERT OR IGNORE INTO completions VALUES (?, 0)", zip(ids))
+
+    def incomplete(self) -> list[str]:
+        """The objects that are queued."""
+        query = "SELECT object_id FROM completions WHERE NOT done"
+        return [row[0] for row in self._db.execute(query)]
+
+    def mark_completed(self, ids: Iterable[str]) -> None:
+        """Take objects off that queue for good."""
+        self._rows("UPDATE completions SET done = 1 WHERE object_id", ids)
