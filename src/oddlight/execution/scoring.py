@@ -15,6 +15,7 @@ from oddlight.curves import LightCurves
 from oddlight.execution.measuring import Measurer, SideTable
 from oddlight.execution.partitions import Part
 from oddlight.explain import Assessment, assess
+from oddlight.explain import explained as explained_rows
 from oddlight.extraction import Extraction
 from oddlight.fields import FIELDS
 from oddlight.model import Model, load_model
@@ -30,8 +31,7 @@ log = logging.getLogger("oddlight")
 
 def explained(threshold: float) -> pl.Expr:
     """Which of a run's ranked scores keep their reasons, however the run was cut into parts."""
-    strange = (pl.col("p_value") < threshold) & ~pl.col("out_of_scope")
-    return strange | (pl.col("rank") <= EXPLAIN_TOP)
+    return explained_rows(threshold, EXPLAIN_TOP)
 
 
 def check_catalog(catalog: pl.DataFrame | None, model: Model) -> None:

@@ -11,7 +11,7 @@ import polars as pl
 from oddlight.curves import LightCurves, among
 from oddlight.errors import OddlightError
 from oddlight.outputs import REPORT, STORES, VERDICTS
-from oddlight.runs.candidates import choose_candidates
+from oddlight.runs.candidates import choose_candidates, group_look_alikes
 from oddlight.runs.cuts import Cuts
 from oddlight.runs.store import FORMAT_VERSION, Store, collect
 from oddlight.runs.verdicts import Verdicts, read_spreadsheet
@@ -72,8 +72,11 @@ class Run:
 
     @cached_property
     def candidates(self) -> pl.DataFrame:
-        """The rows of `scores` that are in `candidates.csv`, with their `class_rank`."""
-        return choose_candidates(self.where(self.info["cuts"]))
+        """The rows of `scores` that are in `candidates.csv`, with `class_rank`, `like`, `n_like`."""
+        chosen = choose_candidates(self.where(self.info["cuts"]))
+        if not self.store.model_path.exists():  # the folder was copied without its data
+            return group_look_alikes(chosen, chosen, None)
+        return group_look_alikes(chosen, self.features(chosen["object_id"]), self.model)
 
     @cached_property
     def model(self) -> "Model":

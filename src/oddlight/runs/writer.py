@@ -16,7 +16,7 @@ from oddlight.curves import LightCurves, among
 from oddlight.errors import OddlightError
 from oddlight.files import write_spreadsheet
 from oddlight.outputs import REPORT, STORES, Kind, ResultFolder, is_our_page, written_files
-from oddlight.runs.candidates import candidate_sheet, choose_candidates
+from oddlight.runs.candidates import candidate_sheet, choose_candidates, group_look_alikes
 from oddlight.runs.cuts import Cuts
 from oddlight.runs.matches import with_matches
 from oddlight.runs.reader import Run, open_run
@@ -140,6 +140,11 @@ class RunWriter:
             info = {**info, "known_failures": known.failures}
         candidates = choose(scores)
         features = store.gather("features", owners.filter(among(candidates["object_id"])))
+        if model is None and store.model_path.exists():
+            from oddlight.model import load_model
+
+            model = load_model(store.model_path)
+        candidates = group_look_alikes(candidates, features, model)
         if explained is not None:
             owners = owners.filter(among(scores.filter(explained)["object_id"]))
         explanations = (
