@@ -24,7 +24,7 @@ from oddlight.runs.writer import SCORES
 from oddlight.vetting import believable_periods
 
 EXPLAIN_TOP = 50
-_ADDED_LATER = ("rank", "label", "class_rank", *MATCH_SCHEMA, "unlike_type")
+_ADDED_LATER = ("rank", "label", "class_rank", "like", "n_like", *MATCH_SCHEMA, "unlike_type")
 
 log = logging.getLogger("oddlight")
 

@@ -72,7 +72,7 @@ class Run:
 
     @cached_property
     def candidates(self) -> pl.DataFrame:
-        """The rows of `scores` that are in `candidates.csv`, with `class_rank`, `like`, `n_like`."""
+        """The rows of `scores` that are in `candidates.csv`, with `class_rank` and `like`."""
         chosen = choose_candidates(self.where(self.info["cuts"]))
         if not self.store.model_path.exists():  # the folder was copied without its data
             return group_look_alikes(chosen, chosen, None)
