@@ -38,8 +38,9 @@ _SEXAGESIMAL = (
     rf"^([-+]?\d+)\s*[\s:hd°]\s*{_NUMBER}\s*[m'′]?(?:[\s:m'′]\s*{_NUMBER}\s*(?:[s\"″]|'')?)?$"
 )
 _PAIR = r"^\s*(.*?\S)(?:\s*,\s*|\s+)([-+−].*)$|^\s*([^\s,]+)[\s,]+([^\s,]+)\s*$"
-_LEAST_ZONE = 10 / 3600  # degrees; narrower zones would cost the sort key its precision
-_MARGIN = 1e-7  # degrees; more than the sort key's rounding
+_LEAST_ZONE = 10 / 3600  # degrees, so that a zone's number fits in its bits
+_ZONE_BITS = 17
+_MARGIN = 1e-7  # degrees; more than any rounding
 _PAIRS_AT_ONCE = 2_000_000
 
 
@@ -77,9 +78,9 @@ def positions(table: pl.DataFrame) -> pl.DataFrame | None:
     else:
         return None
     real = pl.col("ra").is_between(-180, 360) & pl.col("dec").is_between(-90, 90)
-    return pl.DataFrame({"ra": ra, "dec": dec}).select(
-        pl.when(real).then(pl.col("ra") % 360), pl.when(real).then("dec")
-    )
+    wrapped = pl.when(pl.col("ra") < 0).then(pl.col("ra") + 360).otherwise("ra")
+    given = pl.DataFrame({"ra": ra, "dec": dec})
+    return given.select(ra=pl.when(real).then(wrapped), dec=pl.when(real).then("dec"))
 
 
 def degrees(column: pl.Series, *, hours: bool) -> pl.Series:
@@ -143,12 +144,21 @@ class SkyIndex:
     def __init__(self, ra: np.ndarray, dec: np.ndarray, radius: float) -> None:
         self._ra, self._dec, self._radius = ra, dec, radius
         self._height = max(radius / 3600 + _MARGIN, _LEAST_ZONE)
-        keys = self._zone_start(dec) + ra
-        self._order = np.argsort(keys)
-        self._keys = keys[self._order]
+        # Zone, RA and row share one integer, since sorting values is faster than sorting indices.
+        self._row_bits = len(ra).bit_length()
+        self._ra_bits = 63 - _ZONE_BITS - self._row_bits
+        self._keys = self._key(self._zone(dec), ra)
+        self._keys |= np.arange(len(ra))
+        self._keys.sort()
 
-    def _zone_start(self, dec: np.ndarray) -> np.ndarray:
-        return 400 * np.floor((dec + 90) / self._height)
+    def _zone(self, dec: np.ndarray) -> np.ndarray:
+        return ((dec + 90) / self._height).astype(np.int64)
+
+    def _key(self, zone: np.ndarray, ra: np.ndarray) -> np.ndarray:
+        keys = zone << self._ra_bits
+        keys += (ra * (2**self._ra_bits / 361)).astype(np.int64)
+        keys <<= self._row_bits
+        return keys
 
     def nearest(self, ra: np.ndarray, dec: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each position's nearest row within the radius, and its separation in arcseconds.
@@ -177,16 +187,17 @@ class SkyIndex:
         sine = np.sin(np.radians(radius)) / np.cos(np.radians(dec))
         holds_pole = np.abs(dec) + radius >= 90
         reach = np.where(holds_pole, 180, np.degrees(np.arcsin(np.minimum(sine, 1)))) + _MARGIN
-        zone = self._zone_start(dec)
+        zone, row_mask = self._zone(dec), 2**self._row_bits - 1
         for shift in (0, -360, 360):  # a box that crosses RA 0 goes on at the other end
-            west, east = np.maximum(ra + shift - reach, -1), np.minimum(ra + shift + reach, 361)
+            west, east = np.maximum(ra + shift - reach, 0), np.minimum(ra + shift + reach, 360)
             askers = np.flatnonzero(west <= east)
             askers = askers[np.argsort(zone[askers], kind="stable")]  # searches in order are faster
-            for step in (-400, 0, 400):
-                starts = np.searchsorted(self._keys, (zone + step + west)[askers])
-                counts = np.searchsorted(self._keys, (zone + step + east)[askers], "right") - starts
+            for step in (-1, 0, 1):
+                first, last = (self._key(zone[askers] + step, end[askers]) for end in (west, east))
+                starts = np.searchsorted(self._keys, first)
+                counts = np.searchsorted(self._keys, last | row_mask, "right") - starts
                 cuts = np.flatnonzero(np.diff(counts.cumsum() // _PAIRS_AT_ONCE)) + 1
                 for chosen in np.split(np.arange(len(askers)), cuts):
                     n = counts[chosen]
                     places = np.repeat(starts[chosen] - (n.cumsum() - n), n) + np.arange(n.sum())
-                    yield np.repeat(askers[chosen], n), self._order[places]
+                    yield np.repeat(askers[chosen], n), self._keys[places] & row_mask

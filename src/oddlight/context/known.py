@@ -81,7 +81,7 @@ class _LocalTable:
                 f"such as data row {first}"
             )
             rows = rows.drop_nulls("ra")
-        self._rows = rows.drop("ra", "dec").rechunk()
+        self._rows = rows.drop("ra", "dec")
         self._index = SkyIndex(rows["ra"].to_numpy(), rows["dec"].to_numpy(), radius)
 
     def match(self, places: pl.DataFrame) -> pl.DataFrame:
