@@ -4,7 +4,7 @@ from polars.testing import assert_frame_equal
 
 from oddlight.explain import reasons
 from oddlight.explain.sentences import sentence
-from oddlight.extraction import Recipe, describe
+from oddlight.extraction import Feature, Recipe, describe
 from oddlight.model import fit_model
 from oddlight.simulate import simulate
 
@@ -34,6 +34,15 @@ def test_contributions_come_from_the_actual_score(fitted):
     first = reasons(model, pushed).row(0, named=True)
     fall = model.score(pushed)["score"][0] - model.score(table.head(1))["score"][0]
     assert first["contribution"] == pytest.approx(fall, abs=0.5)
+
+
+def test_a_luminosity_is_said_against_the_whole_class():
+    feature = Feature("absolute_mag", "mag", "absolute magnitude", "luminosity")
+    spread = {"p05": -19, "typical": -18, "p95": -17.5}
+    assert sentence(feature, -14.2, spread | {"highest": -17.2}, "SNIbc") == (
+        "At M = −14.2 it is 3.0 mag fainter than any SN Ibc."
+    )
+    assert sentence(feature, -20, spread, "SNIbc").endswith("1.0 mag brighter than 95% of SNe Ibc.")
 
 
 def test_reasons_do_not_depend_on_the_batch(fitted):

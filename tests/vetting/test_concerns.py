@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 import oddlight
 from benchmarks import concerns as faults
@@ -11,6 +12,7 @@ from oddlight.extraction import Recipe
 from oddlight.model import fit_model
 from oddlight.simulate import simulate
 from oddlight.vetting.features import doubtful_features
+from oddlight.vetting.photometry import photometry_concerns
 
 SUPERNOVAE = {"SNIa": 0.6, "SNII": 0.4}
 
@@ -80,6 +82,41 @@ def test_a_history_that_has_just_begun_is_outside_the_scope(model):
     )
     row = judged(model, young).row(0, named=True)
     assert row["out_of_scope"] and not row["flagged"] and "scope" in row["concerns"][0]
+
+
+@pytest.mark.parametrize(
+    ("days", "fields", "code", "apart"),
+    [
+        ([0, 0.02], {"ssdistnr": 1.0}, "asteroid", True),
+        ([0, 0.02], {"drb": 0.02}, "bogus", True),
+        ([0, 0.02], {"reliability": 0.3}, "bogus", False),
+        ([0, 0.002], {"ssdistnr": 25.0}, "maybe_moving", False),
+    ],
+)
+def test_the_alerts_own_fields_raise_concerns(model, days, fields, code, apart):
+    points = {
+        "object_id": "a",
+        "mjd": np.add(days, 60000),
+        "band": "g",
+        "mag": 16.0,
+        "mag_err": 0.05,
+    }
+    curves = oddlight.read(pl.DataFrame(points | fields))
+    table = model.recipe.extract(curves).table
+    found = photometry_concerns(model, table, model.score(table), curves, None)
+    assert [(concern.code, concern.set_apart) for concern in found] == [(code, apart)]
+
+
+def test_concerns_do_not_depend_on_the_batch_and_come_with_points_and_reasons(model, ordinary):
+    rng = np.random.default_rng(0)
+    each = [faults.bad_night(curve, rng) for curve in ordinary.partition_by("object_id")[:12]]
+    curves = oddlight.read(pl.concat(each))
+    together = assess(model, model.recipe.extract(curves).table, curves)
+    alone = pl.concat(judged(model, curve).drop("rank") for curve in each)
+    assert_frame_equal(together.scores, alone)
+    apart = together.scores.filter("set_apart")
+    assert apart.height and set(apart["object_id"]) <= set(together.explanations["object_id"])
+    assert set(apart["concern_mjds"].explode().explode()) <= set(curves.points["mjd"])
 
 
 def test_aliases_loose_time_scales_and_diverged_fits_are_doubted():

@@ -5,10 +5,11 @@ from collections.abc import Mapping
 from functools import cache
 
 from oddlight.bands import is_band
-from oddlight.explain.wording import CLASS_NAMES, COMPARISONS, STATEMENTS
+from oddlight.explain.wording import CLASS_NAMES, COMPARISONS, LUMINOSITIES, STATEMENTS
 from oddlight.extraction import Feature
 
 _CHOICE = re.compile(r"\[(.*?)\|(.*?)\]")
+_LEAST_GAP = 0.1  # mag; a smaller one in luminosity is not put in figures
 _MAGNITUDE_DECIMALS = 2  # photometry is seldom better than a hundredth of a magnitude
 
 
@@ -28,7 +29,7 @@ def sentence(feature: Feature, value: float, spread: Mapping[str, float], class_
     value : float
         In the feature's unit.
     spread : mapping of str to float
-        The class's `p05`, `typical` and `p95`.
+        The class's `p05`, `typical` and `p95`, and its `lowest` and `highest` where known.
     class_name : str
 
     Returns
@@ -37,14 +38,21 @@ def sentence(feature: Feature, value: float, spread: Mapping[str, float], class_
         Such as "It faded 0.31 mag in the 30 days after peak; typical of SNe Ia is 1.9 mag."
     """
     typical, others = spread["typical"], class_words(class_name)[1]
+    edge, whom = _passed(value, spread, class_name)
+    if feature.name in LUMINOSITIES:
+        opening = LUMINOSITIES[feature.name].format(f"{value:.1f}".replace("-", "−"))
+        whom = f"typical {others}" if edge == typical else whom
+        by = f"{abs(value - edge):.1f} mag " if abs(value - edge) >= _LEAST_GAP else ""
+        return f"{opening} it is {by}{'fainter' if value > edge else 'brighter'} than {whom}."
     template, compares = _template(feature)
+    if "{%}" in template:
+        return f"{template.replace('{%}', f'{value:.0%}')}; typical of {others} is {typical:.0%}."
     if compares:
-        most = "most" if spread["p05"] <= value <= spread["p95"] else "95% of"
         numbers = ""
         if feature.unit in ("mag", "days"):
             shown, usual = _amounts(value, typical, feature.unit)
             numbers = f" ({'colour ' * (feature.category == 'colour')}{shown}, against {usual})"
-        return f"{_choose(template, value > typical)} {most} {others}{numbers}."
+        return f"{_choose(template, value > typical)} {whom}{numbers}."
     if choice := _CHOICE.search(template):
         shown, usual = _amounts(abs(value), abs(typical), feature.unit)
         statement = _choose(template, value >= 0).replace("{}", shown)
@@ -56,6 +64,19 @@ def sentence(feature: Feature, value: float, spread: Mapping[str, float], class_
         return f"{statement}; typical {others} {opposite} {usual}."
     shown, usual = _amounts(value, typical, feature.unit)
     return f"{template.replace('{}', shown)}; typical of {others} is {usual}."
+
+
+def _passed(value: float, spread: Mapping[str, float], class_name: str) -> tuple[float, str]:
+    """The furthest mark of its class that a value lies beyond, and who is on the other side."""
+    one, several = class_words(class_name)
+    article, _, member = one.partition(" ")
+    everyone = f"any {member}" if article in ("a", "an") else f"all {several}"
+    side = 1 if value > spread["typical"] else -1
+    marks = (("lowest", "highest", everyone), ("p05", "p95", f"95% of {several}"))
+    for low, high, whom in marks:
+        if side * (value - (mark := spread.get(high if side > 0 else low, value))) > 0:
+            return mark, whom
+    return spread["typical"], f"most {several}"
 
 
 @cache
@@ -95,4 +116,4 @@ def _number(value: float, digits: int, unit: str) -> str:
     rounded = float(f"{value:.{digits + (abs(value) >= 10)}g}")
     if unit == "mag":
         rounded = round(rounded, digits - 2 + _MAGNITUDE_DECIMALS)
-    return f"{rounded + 0:g}".replace("-", "−", rounded < 0)
+    return f"{rounded + 0:g}".replace("e+", "e").replace("-", "−", rounded < 0)

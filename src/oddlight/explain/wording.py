@@ -3,7 +3,7 @@
 A key is a pattern for the feature's name, whose groups fill `{1}` and `{2}`. `[a|b]` is a choice.
 """
 
-#: Statements of the value, `{}`. The choice is by its sign: positive first.
+#: Statements of the value, `{}`, or `{%}` for a share. The choice is by its sign: positive first.
 STATEMENTS = {
     r"fade_(\d+)d": "It [faded|brightened] {} in the {1} days after peak",
     r"fade_(\d+)d_to_(\d+)d": "It [faded|brightened] {} from {1} to {2} days after peak",
@@ -19,7 +19,22 @@ STATEMENTS = {
     r"rise_fastest": "It rose at up to {}",
     r"rise_seen": "It rose {} from the outburst's first detection to its peak",
     r"rise_time": "It peaked {} after the outburst's first detection",
-    r"outburst_peak|peak_mag": "It peaked at {}",
+    r"first_rate": "It [faded|rose] {} in its first days",
+    r"latest_rate": "It [faded|rose] {} in the latest days of its outburst",
+    r"overall_rate": "It [faded|rose] {} on average",
+    r"risen": "It rose {} from the outburst's first detection",
+    r"faded": "It faded {} within 40 days of its peak",
+    r"days_rising": "It was seen rising for {}",
+    r"days_fading": "It was followed for {} after its peak",
+    r"colour_rate": "It [reddened|grew bluer] by {} on average",
+    r"fit_scatter": "Its points scatter by {} about a smooth rise and fall",
+    r"steepest_rise": "Between two detections it rose by at least {}",
+    r"steepest_fade": "Between two detections it faded by at least {}",
+    r"rise_from_limit": "Since a non-detection it rose by at least {}",
+    r"fade_to_limit": "Up to a later non-detection it faded by at least {}",
+    r"radiated_energy": "Around its peak it radiated {} in the optical",
+    r"second_outburst": "A separate outburst reached {%} of the main one's height",
+    r"outburst_peak|peak_mag|peak_so_far": "It peaked at {}",
     r"mean_mag": "Its mean brightness is {}",
     r"slow_scatter": "Its level scatters by {} from season to season",
     r"fast_scatter": "It scatters by {} within a season",
@@ -65,6 +80,10 @@ COMPARISONS = {
     r"colour_(?:mean|of_light)": "Its outburst is [redder|bluer] than that of",
     r"colour_(bluest|reddest)": "At its {1} it is [redder|bluer] than",
     r"colour_last": "When last seen in two bands it was [redder|bluer] than",
+    r"first_colour": "At first detection it was [redder|bluer] than",
+    r"middle_colour": "Halfway through its outburst so far it was [redder|bluer] than",
+    r"latest_colour": "In the latest days of its outburst it was [redder|bluer] than",
+    r"turnover": "Its curve bends over at the top [more|less] sharply than that of",
     r"median_(.+)-(.+)": "In {1} − {2} it is [redder|bluer] than",
     r"reddening_per_mag": "For how much it faded, it reddened [more|less] than",
     r"outburst_asymmetry": "For how fast it faded, it rose more [slowly|quickly] than",
@@ -103,6 +122,12 @@ COMPARISONS = {
     r"fold_wiggle": "Its folded curve has [more|fewer] ups and downs than that of",
     r"StetsonK": "Its variation comes [less|more] from a few extreme points than in",
     r"Rcs|Autocor_length": "Its bright and faint spells are [longer|shorter] than in",
+}
+
+#: Absolute magnitudes, `{}`, which are said by how far they lie beyond the class.
+LUMINOSITIES = {
+    "absolute_mag": "At M = {}",
+    "dustless_mag": "With its colour taken as dust, at M = {}",
 }
 
 #: Class names as they read in a sentence: one of them, and several.

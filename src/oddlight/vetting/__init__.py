@@ -1,4 +1,4 @@
-"""Every reason to distrust a score: data faults, weak features, routing, sparseness and scope."""
+"""Every reason to distrust a score: data faults, weak features, routing and scope."""
 
 from oddlight.vetting.checks import vet
 from oddlight.vetting.concerns import CONCERNS

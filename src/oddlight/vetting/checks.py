@@ -46,7 +46,7 @@ def vet(
     found = list(scope_concerns(model, table, curves))
     unusual = pl.col("p_value") < max(VETTED_P_VALUE, threshold)
     suspect = scores.select(unusual & ~among(c.object_id for c in found)).to_series()
-    found += routing_concerns(model, table, scores)
+    found += routing_concerns(model, scores)
     if suspect.any():
         rows, their_scores = table.filter(suspect), scores.filter(suspect)
         found += feature_concerns(model, rows, their_scores)

@@ -20,11 +20,16 @@ _PERIOD_SENTENCES = {
     "edge": "Its period, {:.5g} days, is at the edge of what the search or the baseline allows.",
     "weak": "Its period, {:.5g} days, is doubtful: others fit about as well.",
 }
+_SAME_PERIOD = 0.02  # relative difference; one peak of a periodogram is narrower
+_DAMPING_TIMES = 3.0  # a random walk's time scale is known only if the curve spans this many
+_SHORTEST_DAMPING = 1e-3  # days; below any survey's cadence
 _ASSUMED_SPAN = 1000.0  # days, where a feature table does not say
 _IMPOSSIBLE_AMPLITUDE = 35.0  # mag; also fainter than any magnitude
 
 
 class Doubt(NamedTuple):
+    """Values that may be wrong, for one reason."""
+
     code: str
     cells: np.ndarray  # objects x the model's columns
     sentence: Callable[[int], str]
@@ -36,16 +41,25 @@ def feature_concerns(model: Model, table: pl.DataFrame, scores: pl.DataFrame) ->
     X, training_row = model.inputs(table)
     branch = np.searchsorted(model.router.branches, scores["branch"].to_list())
     before = scores["score"].to_numpy()
+    # A period that the data support may be real however near a day it lies.
+    supported = np.zeros(len(X), bool)
+    if "period_confidence" in table.columns and model.feature_set == "default":
+        supported = feature_matrix(table, ["period_confidence"])[:, 0] >= WEAK_CONFIDENCE
     for doubt in doubtful_features(model, table):
         rows = np.flatnonzero(doubt.cells.any(axis=1))
+        if not len(rows):
+            continue
         repaired = np.where(doubt.cells, np.nan, X)[rows]
         after = model.score_matrix(repaired, training_row[rows], branch[rows])
         for row, score in zip(rows.tolist(), after, strict=True):
-            if (apart := is_ordinary(before[row], score)) or doubt.always_said[row]:
-                yield Concern(table["object_id"][row], doubt.code, doubt.sentence(row), bool(apart))
+            unproven = supported[row] and doubt.code in ("period_alias", "period_edge")
+            apart = is_ordinary(before[row], score) and not unproven
+            if apart or doubt.always_said[row]:
+                yield Concern(table["object_id"][row], doubt.code, doubt.sentence(row), apart)
 
 
 def doubtful_features(model: Model, table: pl.DataFrame) -> Iterator[Doubt]:
+    """Each kind of doubt, with the cells of the model's matrix that it touches."""
     X, never = feature_matrix(table, model.columns), np.zeros(table.height, bool)
 
     def column(*names: str, otherwise: float = np.nan) -> np.ndarray:
@@ -72,7 +86,9 @@ def doubtful_features(model: Model, table: pl.DataFrame) -> Iterator[Doubt]:
     physical = column("period")
     ratio = period / physical
     contradicted = (
-        (confidence >= WEAK_CONFIDENCE) & (abs(ratio - 1) > 0.02) & (abs(ratio - 0.5) > 0.01)
+        (confidence >= WEAK_CONFIDENCE)
+        & (abs(ratio - 1) > _SAME_PERIOD)
+        & (abs(2 * ratio - 1) > _SAME_PERIOD)
     )
     yield Doubt(
         "period_rival",
@@ -83,8 +99,9 @@ def doubtful_features(model: Model, table: pl.DataFrame) -> Iterator[Doubt]:
         ~never,
     )
 
-    # A random walk's time scale is known only if the curve spans several of them.
-    unbounded = starting("GP_DRW_tau") & ((span[:, None] < 3 * X) | (X < 1e-3))
+    unbounded = starting("GP_DRW_tau") & (
+        (span[:, None] < _DAMPING_TIMES * X) | (X < _SHORTEST_DAMPING)
+    )
     yield Doubt(
         "drw_unconstrained",
         starting("GP_DRW_", "IAR_phi") & unbounded.any(axis=1, keepdims=True),

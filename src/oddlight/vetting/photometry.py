@@ -11,6 +11,7 @@ from oddlight.extraction import Recipe
 from oddlight.extraction.periods import WEAK_CONFIDENCE
 from oddlight.model import Model
 from oddlight.vetting import levels, residues
+from oddlight.vetting.alerts import alert_faults
 from oddlight.vetting.concerns import Concern, is_ordinary
 from oddlight.vetting.curve import Curve, Fault, each_curve
 from oddlight.vetting.outliers import erratic, outliers
@@ -67,7 +68,8 @@ def photometry_concerns(
     references = (
         _references(model.recipe.prepare(curves)) if "reference_id" in curves.points else {}
     )
-    found, edits = {}, {}
+    fields = {row["object_id"]: row for row in curves.objects.iter_rows(named=True)}
+    found, edits, nothing_left = {}, {}, set()
     for name, curve in each_curve(
         curves, model.recipe, curve_facts(model, table, scores["branch"])
     ):
@@ -76,15 +78,19 @@ def photometry_concerns(
         if name in references:
             keys = zip(bands.tolist(), curve.time.tolist(), strict=True)
             reference = np.array([references[name].get(key, 0) for key in keys])
-        if faults := faults_of(curve, reference):
+        if faults := [*alert_faults(curve, fields[name]), *faults_of(curve, reference)]:
             found[name] = (curve.time, faults)
         if repairs := [fault.repair for fault in faults if fault.repair is not None]:
             shift = np.sum(repairs, axis=0)
-            edits[name] = [values[shift != 0] for values in (bands, curve.time, shift)]
+            if np.isnan(shift).all():
+                nothing_left.add(name)
+            else:
+                edits[name] = [values[shift != 0] for values in (bands, curve.time, shift)]
 
     ordinary, periodic = _once_repaired(model, scores, curves, edits, catalog)
     for name, (time, faults) in found.items():
         apart = name in ordinary and (name in periodic or not any(f.needs_period for f in faults))
+        apart |= name in nothing_left
         for fault in faults:
             mjds = tuple(time[fault.points].tolist())
             yield Concern(

@@ -1,4 +1,4 @@
-"""Concerns about the model's fitness for an object: its scope, sparseness and routing."""
+"""Concerns about the model's fitness for an object: its scope and its routing."""
 
 from collections.abc import Iterator
 
@@ -6,7 +6,7 @@ import polars as pl
 
 from oddlight.curves import LightCurves
 from oddlight.model import Model
-from oddlight.vetting.concerns import Concern, is_ordinary
+from oddlight.vetting.concerns import Concern
 
 
 def scope_concerns(
@@ -23,14 +23,13 @@ def scope_concerns(
             yield Concern(name, "out_of_scope", objection, True)
 
 
-def routing_concerns(model: Model, table: pl.DataFrame, scores: pl.DataFrame) -> Iterator[Concern]:
-    """Objects whose likeliest class is not in their likeliest branch."""
+def routing_concerns(model: Model, scores: pl.DataFrame) -> Iterator[Concern]:
+    """Objects whose likeliest class is not in their likeliest branch.
+
+    It is a note, since a rare object often fits no branch.
+    """
     torn = scores.filter(~pl.col("branch_agrees"))
-    X, training_row = model.inputs(table.filter(~scores["branch_agrees"]))
-    label = [model.classes.index(name) for name in torn["class"]]
-    elsewhere = model.score_matrix(X, training_row, model.router.branch_of_class[label])
     by_paper = model.detector == "alerce"  # which leaves every such object out
-    for row, after in zip(torn.iter_rows(named=True), elsewhere, strict=True):
+    for row in torn.iter_rows(named=True):
         sentence = f"Its likeliest class, {row['class']}, is not in its branch, {row['branch']}."
-        apart = by_paper or is_ordinary(row["score"], after)
-        yield Concern(row["object_id"], "branch_mismatch", sentence, bool(apart))
+        yield Concern(row["object_id"], "branch_mismatch", sentence, by_paper)
