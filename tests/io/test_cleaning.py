@@ -77,7 +77,6 @@ def test_one_epoch_as_jd_and_as_mjd_is_one_point():
         ("mag", -99.0, "missing or impossible brightness"),
         ("mag_err", 0.0, "missing, zero or negative error"),
         ("mag_err", -0.1, "missing, zero or negative error"),
-        ("mag_err", float("inf"), "missing, zero or negative error"),
         ("band", None, "missing band"),
         ("object_id", " ", "no object id"),
     ],

@@ -188,7 +188,7 @@ def test_a_row_counter_is_not_an_id(table, tmp_path):
 def test_several_objects_under_an_unknown_id_column_are_not_taken_for_one(table, tmp_path):
     same_nights = table.with_columns(mjd=58000.0 + pl.int_range(24) % 8)
     same_nights.rename({"object_id": "plate_no"}).write_csv(tmp_path / "a.csv")
-    assert_refused(tmp_path / "a.csv", "no id column.*--column object_id=")
+    assert_refused(tmp_path / "a.csv", "--column object_id=plate_no")
     assert_reads_as(tmp_path / "a.csv", same_nights, columns={"object_id": "plate_no"})
 
 

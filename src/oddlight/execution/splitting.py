@@ -7,7 +7,7 @@ in id order. The pieces' quantiles make the ranges equally heavy.
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, pairwise
 from pathlib import Path
@@ -19,6 +19,7 @@ import polars as pl
 from oddlight import io
 from oddlight.execution.workers import Workers
 from oddlight.execution.workspace import Facts, FolderWorkspace, Workspace
+from oddlight.io.surveys.dialects import added_dialects, use_dialects
 
 PARTITION_ROWS = 2_000_000
 OBJECT_ROWS = 60  # an object's features and scores take about the memory of this many points
@@ -62,8 +63,10 @@ class _Spiller:
     columns: Mapping[str, str] | None
     of_features: bool
     piece_rows: int
+    dialects: tuple[io.Dialect, ...] = field(default_factory=added_dialects)
 
     def read(self, step: str, sources: list[io.Source]) -> None:
+        use_dialects(self.dialects)  # a worker knows only the built-in ones
         unread: dict[str, str] = {}
         if self.of_features:
             batches = io.feature_batches(sources, columns=self.columns, unread=unread)

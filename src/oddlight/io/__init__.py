@@ -2,9 +2,12 @@
 
 from oddlight.io.batches import raw_batches
 from oddlight.io.cleaning.points import clean
+from oddlight.io.finding import expand
 from oddlight.io.reading import read, read_input, require_objects
-from oddlight.io.sources import Source, expand
+from oddlight.io.sources import Source
 from oddlight.io.surveys.alerts import AlertDecoder
+from oddlight.io.surveys.dialect import Dialect
+from oddlight.io.surveys.dialects import register_dialect
 from oddlight.io.surveys.releases import apply_ids, merged_ids, release_positions
 from oddlight.io.surveys.stamps import cutouts
 from oddlight.io.tables import (
@@ -22,6 +25,7 @@ from oddlight.io.writing import check_output, write_table
 
 __all__ = [
     "AlertDecoder",
+    "Dialect",
     "FeatureTable",
     "Source",
     "apply_ids",
@@ -40,6 +44,7 @@ __all__ = [
     "read_input",
     "read_labels",
     "read_table",
+    "register_dialect",
     "release_positions",
     "require_objects",
     "table_frames",

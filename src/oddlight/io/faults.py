@@ -11,7 +11,11 @@ from oddlight.errors import OddlightError
 READ_ERRORS = (Exception, pl.exceptions.PanicException)
 
 
-def cause_of(error: BaseException) -> str:
+_DAMAGED = "it is truncated, damaged or not of the format that its name says"
+
+
+def cause_of(error: BaseException, otherwise: str = _DAMAGED) -> str:
+    """One line for the user. `otherwise` explains an error that has no better account."""
     if isinstance(error, OddlightError):
         return str(error)
     if isinstance(error, MemoryError):
@@ -21,13 +25,16 @@ def cause_of(error: BaseException) -> str:
     if isinstance(error, OSError) and error.strerror:
         return error.strerror.lower()
     detail = str(error).strip().partition("\n")[0][:160] or type(error).__name__
-    return f"it is truncated, damaged or not of the format that its name says ({detail})"
+    return f"{otherwise} ({detail})"
 
 
 @contextmanager
-def blaming(name: str) -> Iterator[None]:
+def errors_naming(name: str) -> Iterator[None]:
     """Turn any failure in the block into an error that names the file."""
     try:
         yield
     except READ_ERRORS as error:
         raise OddlightError(f"{name}: {cause_of(error)}") from error
+
+
+blaming = errors_naming

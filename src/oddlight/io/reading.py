@@ -14,7 +14,8 @@ from oddlight.io.batches import raw_batches
 from oddlight.io.cleaning.columns import check_roles
 from oddlight.io.cleaning.points import clean
 from oddlight.io.cleaning.raw import concat
-from oddlight.io.sources import Source, expand
+from oddlight.io.finding import expand
+from oddlight.io.sources import Source
 from oddlight.io.tables import FeatureTable, feature_batches, holds_features, merge_features
 from oddlight.progress import task
 
@@ -27,17 +28,18 @@ def read(
     Parameters
     ----------
     inputs
-        A path, folder or glob; a pandas, Polars, Arrow or Astropy table; `LightCurves`; or a list
-        of these.
-    columns
+        A path, folder or glob; a pandas, nested-pandas, Polars, Arrow or Astropy table; a
+        `TimeSeries` or a lightkurve `LightCurve`; `LightCurves`; or a list of these.
+    columns : mapping of str to str, optional
         Column names by role, as in ``{"mjd": "epoch"}``, where they are not among the usual ones.
-    schemas
+    schemas : str or Path, optional
         A folder or registry address with the schemas of Kafka wire messages.
 
     Returns
     -------
     LightCurves
         With counts of the rows `dropped`, the objects `skipped` and the files left `unread`.
+        A table in memory that has no rows gives no objects, and the columns that rows would give.
 
     Raises
     ------
@@ -92,7 +94,8 @@ def _read_curves(
             counted, columns=columns, unread=unread, schemas=schemas, need_errors=need_errors
         )
         curves = replace(clean(concat(batches)), unread=unread)
-    require_objects(len(curves), unread=unread, dropped=curves.dropped, name=sources[0].name)
+    if unread or not all(source.is_empty_table for source in sources):
+        require_objects(len(curves), unread=unread, dropped=curves.dropped, name=sources[0].name)
     return curves
 
 

@@ -1,10 +1,8 @@
-"""From what the user names to open files: folders, globs, archives and compression."""
+"""Inputs and how they are opened: tables in memory, files, archives and compression."""
 
 import bz2
-import glob
 import gzip
 import io
-import logging
 import lzma
 import os
 import re
@@ -18,17 +16,18 @@ from typing import IO, Any
 
 import polars as pl
 
-from oddlight.curves import LightCurves, is_band
+from oddlight.curves import LightCurves
 from oddlight.errors import OddlightError
-from oddlight.io.formats.frames import to_frame
+from oddlight.io.formats.header import Header
 from oddlight.io.limits import EXPANSION_ALLOWANCE, MAX_EXPANSION, MAX_WHOLE_BYTES, MIB
+from oddlight.io.naming import Origin
 
 FORMATS = {
     **dict.fromkeys(("csv", "tsv", "txt", "dat", "lc", "phot", "tab", "ascii", "psv"), "text"),
     **dict.fromkeys(("parquet", "parq", "pq"), "parquet"),
     **dict.fromkeys(("fits", "fit", "fts"), "fits"),
     **dict.fromkeys(("vot", "votable", "xml"), "votable"),
-    **dict.fromkeys(("tbl", "ipac"), "text"),
+    **dict.fromkeys(("tbl", "ipac", "mrt"), "text"),
     **dict.fromkeys(("json", "jsonl", "ndjson"), "json"),
     **dict.fromkeys(("feather", "arrow"), "arrow"),
     **dict.fromkeys(("tar", "tgz"), "tar"),
@@ -37,24 +36,39 @@ FORMATS = {
     "zip": "zip",
 }
 _COMPRESSED = re.compile(r"\.(gz|bz2|xz|zst)$", re.IGNORECASE)
-_NOT_DATA = re.compile(r"^[._~]|^(readme|licen[cs]e|manifest|checksums?|md5sums?)\b", re.IGNORECASE)
-_PART = r"(?:v\d_)?(?:non_?detections|detections|forced_?photometry|light_?curve|limits)"
-_PART_SUFFIX = re.compile(rf"[_.-]{_PART}$", re.IGNORECASE)
-_GENERIC_NAME = re.compile(rf"{_PART}|lc|phot|photometry|data", re.IGNORECASE)
-_FORCED_REQUEST = re.compile(r"forcedphotometry.*(ZTF\d\d[a-z]{7})")
+# Notes on the data, and what systems and editors leave beside it.
+_NOT_DATA = re.compile(r"(?i)^(\.|~\$|(readme|licen[cs]e|manifest|_?checksums?|_?md5sums?)\b)")
 
 
 @dataclass(frozen=True)
 class Source:
-    """A file or a table in memory. `named` is false for a file that was found in a folder."""
+    """A file or a table in memory.
+
+    Attributes
+    ----------
+    path : Path, optional
+    table : polars.DataFrame or LightCurves, optional
+    named : bool
+        False for a file that was found in a folder.
+    header : Header
+        The keywords and units of a table in memory.
+    origin : Origin, optional
+        What the path says of the file, among the others of the input.
+    """
 
     path: Path | None = None
     table: pl.DataFrame | LightCurves | None = None
     named: bool = True
+    header: Header = Header()  # noqa: RUF009
+    origin: Origin | None = None
 
     @property
     def name(self) -> str:
         return "the table" if self.path is None else str(self.path)
+
+    @property
+    def is_empty_table(self) -> bool:
+        return self.table is not None and len(self.table) == 0
 
     @property
     def size(self) -> int:
@@ -82,22 +96,8 @@ class Document:
         return format_of(self.name)
 
     @property
-    def object_id(self) -> str:
-        """The id of the object that the file holds, if its rows name none."""
-        *folders, name = self.parts
-        stem = _COMPRESSED.sub("", name)
-        stem = stem.rpartition(".")[0] if format_of(stem) else stem
-        if request := _FORCED_REQUEST.match(stem):
-            return request[1]
-        if _GENERIC_NAME.fullmatch(stem) and folders and not self.named:
-            return folders[-1]
-        return _PART_SUFFIX.sub("", stem) or stem
-
-    @property
-    def band(self) -> str | None:
-        """The band that the file's folder is named after, as in OGLE's `phot/I/`."""
-        folders = self.parts[:-1]
-        return folders[-1] if folders and is_band(folders[-1]) else None
+    def stem(self) -> str:
+        return stem_of(self.parts[-1])
 
     def open(self) -> io.BufferedReader:
         """The file's bytes, decompressed if they are compressed."""
@@ -111,14 +111,14 @@ class Document:
 
     def read(self) -> bytes:
         with self.open() as stream:
-            return read_whole(stream)
+            return _read_whole(stream)
 
     def seekable(self) -> str | io.BytesIO:
         """The path if a library can read the file in place, and otherwise its bytes."""
         with self.open() as stream:
             if self.content is None and stream.seekable():
                 return self.name
-            return io.BytesIO(read_whole(stream))
+            return io.BytesIO(_read_whole(stream))
 
 
 def _open_zstd(stream: IO[bytes]) -> IO[bytes]:
@@ -157,13 +157,14 @@ class _Decompressed(io.RawIOBase):
 
 
 def check_expansion(unpacked: int, packed: int) -> None:
+    """Refuse data that decompresses out of all proportion; sizes are in bytes."""
     if unpacked > EXPANSION_ALLOWANCE + MAX_EXPANSION * packed:
         raise OddlightError(
             f"it decompresses to more than {MAX_EXPANSION} times its size, which is the limit"
         )
 
 
-def read_whole(stream: IO[bytes]) -> bytes:
+def _read_whole(stream: IO[bytes]) -> bytes:
     chunks: list[bytes] = []
     for chunk in iter(partial(stream.read, MIB), b""):
         chunks.append(chunk)
@@ -184,15 +185,30 @@ def format_of(name: str) -> str | None:
     return FORMATS.get(_COMPRESSED.sub("", name).rpartition(".")[2].lower())
 
 
-def _is_data(name: str) -> bool:
+def stem_of(name: str) -> str:
+    """A file's name without the suffixes of its format and compression."""
+    stem = _COMPRESSED.sub("", name)
+    return stem.rpartition(".")[0] if format_of(stem) else stem
+
+
+def is_data(name: str) -> bool:
+    """Whether a file that was found in a folder or an archive is to be read."""
     return format_of(name) is not None and not _NOT_DATA.match(name)
 
 
-def members(archive: Document) -> Iterator[Document | tuple[str, Exception]]:
-    """The data files in a tar or zip archive, or for one that cannot be had, its name and why."""
+def members(
+    archive: Document, others: list[str] | None = None
+) -> Iterator[Document | tuple[str, Exception]]:
+    """The data files in a tar or zip archive, or for one that cannot be had, its name and why.
+
+    The names of its other files are added to `others`.
+    """
 
     def wanted(name: str) -> bool:
-        return _is_data(name.rpartition("/")[2]) and "__MACOSX" not in name
+        found = is_data(name.rpartition("/")[2])
+        if not found and others is not None:
+            others.append(f"{archive.name}::{name}")
+        return found
 
     if archive.format == "zip":
         with zipfile.ZipFile(archive.seekable()) as packed:
@@ -222,84 +238,6 @@ def members(archive: Document) -> Iterator[Document | tuple[str, Exception]]:
             raise OddlightError("the archive is truncated or damaged")
         while stream.read(MIB):  # the checksum of a compressed archive is at its very end
             pass
-
-
-def expand(inputs: Any) -> list[Source]:
-    """The files and tables that paths, folders, globs and tables stand for, each once."""
-    sources: dict[object, Source] = {}
-    for item in inputs if isinstance(inputs, list | tuple | set | Iterator) else [inputs]:
-        if isinstance(item, str | os.PathLike):
-            found = _find_files(os.fspath(item))
-        elif isinstance(item, Source):
-            found = [item]
-        else:
-            found = [Source(table=item if isinstance(item, LightCurves) else to_frame(item))]
-        for source in found:
-            key = os.path.abspath(source.path) if source.path else len(sources)  # noqa: PTH100
-            if key not in sources or source.named:
-                sources[key] = source
-    if not sources:
-        raise OddlightError("no input was given")
-    return list(sources.values())
-
-
-def _find_files(pattern: str) -> list[Source]:
-    path = Path(pattern).expanduser()
-    if pattern and path.exists():
-        if not (path.is_dir() or path.is_file()):
-            raise OddlightError(f"{pattern}: it is a pipe or a device; save it as a file first")
-        found = _walk(path) if path.is_dir() else [Source(path)]
-    else:
-        matches = sorted(map(Path, glob.glob(str(path), recursive=True))) if pattern else []  # noqa: PTH207
-        if not matches:
-            raise OddlightError(f"{pattern}: no such file or folder")
-        found = []
-        for match in matches:
-            if match.is_dir():
-                found += _walk(match)
-            elif _is_data(match.name) or not pattern.endswith("*"):
-                found.append(Source(match, named=len(matches) == 1))
-    if not found:
-        raise OddlightError(f"{pattern}: it holds no file of a format that oddlight reads")
-    return found
-
-
-def _walk(top: Path) -> list[Source]:
-    found, passed_over, visited = [], [], set()
-
-    def refuse(error: OSError) -> None:
-        raise OddlightError(f"{error.filename}: {error.strerror}")
-
-    for folder, folders, files in os.walk(top, onerror=refuse, followlinks=True):
-        folders[:] = sorted(name for name in folders if not name.startswith((".", "__")))
-        here = Path(folder)
-        is_earlier_run = here != top and "run.json" in files
-        if here.resolve() in visited or is_earlier_run:
-            folders.clear()
-            continue
-        visited.add(here.resolve())
-        if "collection.properties" in files:  # margin caches and indexes repeat a HATS catalogue
-            folders[:] = [name for name in folders if not _is_hats_companion(here / name)]
-        if "dataset" in folders and {"hats.properties", "properties"}.intersection(files):
-            folders[:], files = ["dataset"], []
-        for name in sorted(files):
-            if _is_data(name) and name != "data_thumbnail.parquet":
-                found.append(Source(here / name, named=False))
-            elif not _NOT_DATA.match(name):
-                passed_over.append(name)
-    if passed_over:
-        logging.getLogger("oddlight").info(
-            "%s: passed over %d file(s) of other formats, such as %s",
-            *(top, len(passed_over), passed_over[0]),
-        )
-    return found
-
-
-def _is_hats_companion(folder: Path) -> bool:
-    kinds = (
-        re.search(r"dataproduct_type=(\w+)", p.read_text()) for p in folder.glob("*properties")
-    )
-    return any(kind and kind[1] in ("margin", "index", "association") for kind in kinds)
 
 
 def absolute(name: str) -> str:

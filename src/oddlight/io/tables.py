@@ -14,10 +14,12 @@ from oddlight.errors import OddlightError
 from oddlight.io.cleaning import cells
 from oddlight.io.cleaning.columns import Table
 from oddlight.io.cleaning.nested import split_records
-from oddlight.io.faults import READ_ERRORS, blaming, cause_of
+from oddlight.io.faults import READ_ERRORS, cause_of, errors_naming
+from oddlight.io.finding import expand
 from oddlight.io.formats import tabular
-from oddlight.io.sources import Document, Source, expand
-from oddlight.io.surveys.dialects import LABEL_NAMES, canonical
+from oddlight.io.formats.header import Part
+from oddlight.io.names import LABEL_NAMES, canonical
+from oddlight.io.sources import Document, Source
 
 _INDEX = re.compile(r"\s*(|#|index|Unnamed: 0|__index_level_0__|_healpix_29)\s*")
 _MIN_DISTINCT_SHARE = 0.9  # below this, the rows are more likely points than objects
@@ -39,13 +41,14 @@ def _frames(source: Source, chosen: Mapping[str, str]) -> Iterator[pl.DataFrame]
         raise OddlightError("light curves were given where a table of objects is needed")
     if source.table is not None:
         return tabular.slices(source.table)
-    return tabular.load(Document(source.name), set(chosen.values()), points_only=False)
+    parts = tabular.load(Document(source.name), set(chosen.values()), points_only=False)
+    return (part.frame for part in parts)
 
 
 def table_frames(source: Any, names: Set[str]) -> Iterator[pl.DataFrame]:
     """Any table as it is, in frames of bounded size. `names` help to find a text file's header."""
     for each in expand(source):
-        with blaming(each.name):
+        with errors_naming(each.name):
             yield from _frames(each, {name: name for name in names})
 
 
@@ -104,7 +107,7 @@ def _read_objects(source: Any, key: str | None = None) -> tuple[str, pl.DataFram
     sources = expand(source)
     frames = []
     for each in sources:
-        with blaming(each.name):
+        with errors_naming(each.name):
             chosen = {"object_id": key} if key else {}
             frame = pl.concat(_frames(each, chosen), how="vertical_relaxed")
             frames.append(_with_ids(frame, chosen if _id_column(frame, chosen) else {}))
@@ -125,13 +128,13 @@ def read_table(source: Any, *, key: str | None = None, numbers: bool = True) -> 
     name, table = _read_objects(source, key)
     if not numbers:
         return table
-    with blaming(name):
+    with errors_naming(name):
         return table.with_columns(_numeric_columns(table, name))
 
 
 def read_ids(path: str) -> list[str]:
     """The ids in a table, or in a text file that has one on each line."""
-    with blaming(path):
+    with errors_naming(path):
         frame = pl.concat(_frames(Source(Path(path)), {}), how="vertical_relaxed")
         if frame.width == 1 and _id_column(frame, {}) is None:  # what passed for a header is an id
             return [frame.columns[0], *cells.identifiers(frame.to_series()).drop_nulls()]
@@ -171,7 +174,7 @@ def read_labels(source: Any, *, overlapping: bool = False) -> pl.DataFrame:
     if label is None:
         raise OddlightError(f"{name}: no 'label' column among {', '.join(table.columns[:12])}")
     found = {"label": label, **({"branch": spelling["branch"]} if "branch" in spelling else {})}
-    with blaming(name):
+    with errors_naming(name):
         texts = {role: _class_names(table[column]) for role, column in found.items()}
     labels = table.select("object_id", **texts).drop_nulls("label").unique()
     labels = labels.sort(labels.columns)
@@ -289,7 +292,7 @@ def read_catalog(
     Where an object's rows have different texts, they are joined.
     """
     name, table = _read_objects(source)
-    with blaming(name):
+    with errors_naming(name):
         if as_text is None:
             numbers = _numeric_table(table, name)
         else:
@@ -321,7 +324,7 @@ def holds_features(sources: Iterable[Source], *, columns: Mapping[str, str] | No
         if source.path and Document(source.name).format in ("avro", "tar", "zip"):
             return False
         try:
-            frame = next(_frames(source, chosen) if source.path is None else _peek(source, chosen))
+            frame = _peek(source, chosen)
             if "PTROBS_MIN" in frame.columns:  # the header half of SNANA's light curves
                 return False
             if Table(frame, chosen).is_light_curves or split_records(frame, chosen):
@@ -332,8 +335,11 @@ def holds_features(sources: Iterable[Source], *, columns: Mapping[str, str] | No
     return found
 
 
-def _peek(source: Source, chosen: Mapping[str, str]) -> Iterator[pl.DataFrame]:
-    return tabular.load(Document(source.name), set(chosen.values()), points_only=True, peek=True)
+def _peek(source: Source, chosen: Mapping[str, str]) -> pl.DataFrame:
+    if source.path is None:
+        return Part(next(_frames(source, chosen)), source.header).labelled()
+    parts = tabular.load(Document(source.name), set(chosen.values()), points_only=True, peek=True)
+    return next(parts).labelled()
 
 
 def feature_batches(

@@ -8,14 +8,21 @@ import polars as pl
 from oddlight.errors import OddlightError
 
 _MISSING = ["", "-", "--", "?", "n/a", "na", "nan", "none", "null", "<na>", "nat", "#n/a", "\\n"]
+_NO_ID = r"^(|nan|NaN|null|NULL|None|<NA>)$"  # as programs write a missing value into text
+_ROUNDED = r"^\s*(\d(\.\d+)?[eE]\+\d\d|\d{17,}\.0)\s*$"
 _FLAGS = {
     **dict.fromkeys(("t", "true", "y", "yes", "1", "1.0", "+1"), True),
     **dict.fromkeys(("f", "false", "n", "no", "0", "0.0", "-1", "-1.0"), False),
 }
 
 
-def is_blank(text: pl.Series) -> pl.Series:
-    return text.str.strip_chars().str.to_lowercase().is_in(_MISSING).fill_null(True)
+def is_blank(cells: pl.Series) -> pl.Series:
+    """Which cells are empty, or hold one of the usual words for that."""
+    if cells.dtype.is_numeric():
+        return numbers(cells).is_null()
+    return (
+        cells.cast(pl.String).str.strip_chars().str.to_lowercase().is_in(_MISSING).fill_null(True)
+    )
 
 
 def numbers(cells: pl.Series) -> pl.Series:
@@ -104,20 +111,17 @@ def identifiers(cells: pl.Series) -> pl.Series:
     if cells.dtype.is_integer():
         return text
     distinct = text.unique()
-    untidy = r"^\s|\s$|^$|^'[=+\-@]|^\d(\.\d+)?[eE]\+\d\d$|^\d+\.0$|[^ -~]"
+    untidy = rf"^\s|\s$|^'[=+\-@]|{_ROUNDED}|{_NO_ID}|[^ -~]"
     if not distinct.str.contains(untidy).any():
         return text
-    _refuse_rounded(
-        cells.name,
-        distinct.filter(distinct.str.contains(r"^\s*(\d(\.\d+)?[eE]\+\d\d|\d{17,}\.0)\s*$")),
-    )
-    # Undo the apostrophe that keeps text inert in a spreadsheet, and pandas' "12.0" for 12.
+    _refuse_rounded(cells.name, distinct.filter(distinct.str.contains(_ROUNDED)))
+    # Undo the apostrophe that keeps text inert in a spreadsheet.
     return (
         text.str.normalize("NFC")
         .str.replace_all("\N{NO-BREAK SPACE}", " ")
         .str.strip_chars()
         .str.replace(r"^'([=+\-@])", "$1")
-        .str.replace(r"^([1-9]\d*|0)\.0$", "$1")
+        .str.replace(_NO_ID, "")
         .replace("", None)
     )
 

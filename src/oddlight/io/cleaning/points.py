@@ -7,6 +7,7 @@ import polars as pl
 
 from oddlight.curves import POINT_KIND, LightCurves
 from oddlight.fields import FIELDS
+from oddlight.io.cleaning import duplicates
 from oddlight.io.cleaning.raw import PHOTOMETRY, RAW_SCHEMA, concat, problem_rows
 from oddlight.io.cleaning.times import direction, to_observer
 from oddlight.io.limits import MAX_POINTS
@@ -15,11 +16,11 @@ from oddlight.io.surveys.releases import align_fields, unaligned_offsets
 MIN_REAL_BOGUS = 0.55
 MJD_RANGE = (-50_000, 100_000)  # the years 1722 to 2132; times since an event fit as well
 MAX_MAGNITUDE = 50  # 99.99, 100 and -999 are placeholders
-TICKS_PER_DAY = 1e5  # times in the same 0.86 s are one epoch
+_CONVERTED_STEP = 2e-5  # days: how well times agree that were brought to one system
 
 DUPLICATE, NO_ID = "duplicate", "no object id"
 _FIRST_COLUMNS = ("object_id", "mjd", "band", "kind", "mag", "mag_err", "good")
-_SCRATCH = ("retracted", "alert_mjd", "problem", "owner")
+_SCRATCH = ("retracted", "alert_mjd", "mjd_step", "problem", "owner")
 
 
 def clean(raw: pl.DataFrame) -> LightCurves:
@@ -33,7 +34,7 @@ def clean(raw: pl.DataFrame) -> LightCurves:
     rows, mixed = _reconcile(rows)
     rows, placeholders = _drop_zero_dates(rows)
     before = rows.height
-    rows = _deduplicate(rows)
+    rows = duplicates.without_rounded_copies(duplicates.distinct(rows))
     dropped[DUPLICATE] = before - rows.height
     rows, oversized = _drop_oversized(rows)
     if "original_id" in rows.columns:
@@ -55,7 +56,7 @@ def distinct_rows(raw: pl.DataFrame) -> tuple[pl.DataFrame, Counter[str]]:
     """
     rows = _normalise(raw)
     rows, rejected = _reject(rows, _row_faults(rows))
-    kept = _deduplicate(rows).drop("owner")
+    kept = duplicates.distinct(rows).drop("owner")
     dropped = Counter(dict(rejected["reason"].value_counts().iter_rows()))
     dropped[DUPLICATE] = rows.height - kept.height
     lost = _lost(rejected, kept.select("object_id"))
@@ -104,16 +105,19 @@ _OF_MEASUREMENTS = ("mag_err", "sign", "apparent_mag", "apparent_mag_err", "phot
 
 
 def _row_faults(rows: pl.DataFrame) -> list[tuple[pl.Expr, pl.Expr]]:
-    """Each fault and its name. A point that failed a quality cut stays, with or without values."""
+    """Each fault and its name. A point that failed a quality cut stays, unless it is empty."""
     value, error = pl.col("mag"), pl.col("mag_err")
     if "flux" in rows.columns and "flux_err" in rows.columns:
         value, error = pl.coalesce("mag", "flux"), pl.coalesce("mag_err", "flux_err")
+    empty = ~pl.col("good") & (pl.col("kind") == "detection") & pl.col("mag").is_null()
+    if "retracted" in rows.columns:
+        empty &= pl.col("retracted").ne_missing(True)
     faults = {
         NO_ID: pl.col("object_id").is_null(),
         "missing time": pl.col("mjd").is_null() | pl.col("mjd").is_nan(),
         "impossible time": ~pl.col("mjd").is_between(*MJD_RANGE),
         "missing band": pl.col("band").is_null(),
-        "missing or impossible brightness": pl.col("good") & value.is_null(),
+        "missing or impossible brightness": (pl.col("good") & value.is_null()) | empty,
         "missing, zero or negative error": (
             pl.col("good") & error.is_null() & (pl.col("kind") != "limit")
         ),
@@ -193,7 +197,7 @@ def _to_one_time_system(rows: pl.DataFrame) -> pl.DataFrame:
     place = some.with_columns(ra=ra, dec=dec).select(
         pl.col("ra", "dec").sort_by("dec", "ra", nulls_last=True).first().over("object_id"),
         earthbound=pl.col("time_system")
-        .is_in(["observer", "observer-tai"])
+        .is_in(["observer", "observer-tai", "observer-tt"])
         .all()
         .over("object_id"),
     )
@@ -201,56 +205,13 @@ def _to_one_time_system(rows: pl.DataFrame) -> pl.DataFrame:
     possible = pl.Series(np.isfinite(towards).all(axis=1)) | place["earthbound"]
     systems = some["time_system"].cast(pl.String).to_numpy()
     utc = pl.Series(to_observer(some["mjd"].to_numpy(), systems, np.nan_to_num(towards)))
+    moved = pl.when(pl.col("time_system") != "observer").then(_CONVERTED_STEP)
     converted = some.with_columns(
-        mjd=utc, time_system=pl.lit("observer", RAW_SCHEMA["time_system"])
+        mjd=utc,
+        time_system=pl.lit("observer", RAW_SCHEMA["time_system"]),
+        mjd_step=pl.max_horizontal(moved, pl.selectors.by_name("mjd_step", require_all=False)),
     )
-    return pl.concat([rows.filter(~mixed), some.filter(~possible), converted.filter(possible)])
-
-
-def _ranks(names: pl.Series) -> np.ndarray:
-    return names.cast(pl.Enum(names.unique().sort())).to_physical().to_numpy().astype(np.int64)
-
-
-def _deduplicate(rows: pl.DataFrame) -> pl.DataFrame:
-    """Sort, number the objects as `owner`, and keep one row for each object, band and epoch.
-
-    A forced measurement is kept beside the detection or limit of its epoch.
-    """
-    owner, band = _ranks(rows["object_id"]), _ranks(rows["band"])
-    slot = owner * (band.max(initial=0) + 1) + band
-    # The odd 0.503 keeps times given to seven decimals off the edge between two ticks.
-    tick = np.floor((rows["mjd"].to_numpy() - MJD_RANGE[0]) * TICKS_PER_DAY + 0.503)
-    epoch = tick.astype(np.int64) * 2 + (rows["kind"] == "forced").to_numpy()
-    if slot.max(initial=0) < 2**28:  # an epoch takes 35 bits, and one key sorts fastest
-        order = np.argsort(slot << 35 | epoch, kind="stable" if _runs_long(slot) else None)
-    else:
-        order = np.lexsort((epoch, slot))
-    repeats = np.zeros(len(order), bool)
-    repeats[1:] = (np.diff(slot[order]) == 0) & (np.diff(epoch[order]) == 0)
-    if repeats.any():
-        contested = repeats | np.roll(repeats, -1)
-        rivals = order[contested]
-        order[contested] = rivals[_preference(rows[rivals], np.cumsum(~repeats)[contested])]
-    kept = order[~repeats]
-    return rows[kept].with_columns(owner=owner[kept])
-
-
-def _runs_long(slot: np.ndarray) -> bool:
-    """Whether rows come grouped already, which a merging sort turns to its advantage."""
-    return bool(np.count_nonzero(np.diff(slot)) * 8 < len(slot))
-
-
-def _preference(rivals: pl.DataFrame, epoch: np.ndarray) -> np.ndarray:
-    """The order that puts each epoch's winner first. Every column has a say, so no tie is left."""
-    keys = [pl.lit(pl.Series(epoch)), pl.col("kind"), ~pl.col("good")]
-    if "retracted" in rivals.columns:
-        keys.insert(1, ~pl.col("retracted").fill_null(False))
-    if "alert_mjd" in rivals.columns:  # an alert's own point is fuller than its later echoes
-        keys.append(pl.col("alert_mjd").ne_missing(pl.col("mjd")))
-    keys += [-pl.col(name) for name in ("rb", "alert_mjd") if name in rivals.columns]
-    rest = ("mag_err", *(name for name in RAW_SCHEMA if name not in ("object_id", "band")))
-    keys += [pl.col(name) for name in dict.fromkeys(rest) if name in rivals.columns]
-    return rivals.select(pl.arg_sort_by(keys, nulls_last=True)).to_series().to_numpy()
+    return concat([rows.filter(~mixed), some.filter(~possible), converted.filter(possible)])
 
 
 def _describe(rows: pl.DataFrame) -> pl.DataFrame:

@@ -35,6 +35,8 @@ _TYPES: dict[str, Any] = {
     "retracted": pl.Boolean,
     "alert_mjd": pl.Float64,  # the time of the alert that brought the row
     "cutout_source": pl.String,
+    "mjd_step": pl.Float64,  # days, to which the row's file has rounded its times
+    "single_precision": pl.Boolean,  # so that distinct exposures may share a time
     "problem": pl.String,  # why the row holds no point; it keeps its object accounted for
 }
 RAW_SCHEMA = pl.Schema(_TYPES)

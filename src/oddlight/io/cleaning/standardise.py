@@ -1,51 +1,81 @@
 """The one general reader: any flat table, in any dialect, to raw rows."""
 
 import re
+from collections.abc import Iterator
 
 import polars as pl
 
 from oddlight.errors import OddlightError
 from oddlight.fields import FIELDS
-from oddlight.io.cleaning import cells, times
+from oddlight.io.cleaning import cells, identity, times, units
 from oddlight.io.cleaning.brightness import measurements
-from oddlight.io.cleaning.columns import BRIGHTNESS, FILE, FILE_BAND, FILE_NAME, Table, object_ids
+from oddlight.io.cleaning.columns import BRIGHTNESS, FILE, FILE_BAND, OWN_ID, PATH_IDS, Table
 from oddlight.io.cleaning.raw import PHOTOMETRY, RAW_SCHEMA, concat
-from oddlight.io.surveys.dialects import SNANA_SEPARATOR, ZTF_BANDS, canonical
+from oddlight.io.names import canonical
+from oddlight.io.surveys import snana, ztf
+from oddlight.io.surveys.dialect import as_tuple
 
 UNKNOWN_BAND = "unknown"
-_HARMLESS_STATUS = {"0", "57"}  # 57 only says that no reference source is near
-_FEW_ROWS = 6
+_FEW_ROWS = 6  # without errors, which may be bad rows and need not be an empty column
 _MEASURED = {"mag", "mag_err", "flux", "flux_err", "zero_point"}
 
 
-def standardise(table: Table, *, kind: str | None = None, need_errors: bool = True) -> pl.DataFrame:
-    """Raw rows for a table of points. `kind` is what its place in a larger record says they are."""
-    _check_columns(table)
-    time = table.get("mjd")
-    assert time is not None
-    if "mjd" not in table.chosen and times.may_be_spreadsheet_days(time):
-        raise OddlightError(
-            f"column {time.name!r} may hold a spreadsheet's day counts; save it as ISO dates, or "
-            f"say that it holds MJD with --column mjd={time.name}"
-        )
-    mjd = times.to_mjd(time, table.frame[FILE])
-    cells.check_readable(time, mjd, expected="an MJD, a JD or an ISO date", where=table.where)
-    if table.dialect.name == "SNANA" and table.id_column is None and (mjd == SNANA_SEPARATOR).any():
-        raise OddlightError("it is an SNANA PHOT file, and needs its HEAD file beside it")
-    rows = pl.DataFrame(
-        {**_identity(table), "mjd": mjd, "band": _bands(table), **_metadata(table)}
-    ).with_columns(**measurements(table, kind))
-    if "time_system" not in rows.columns:
-        system = times.system_of(time.name) or table.dialect.time_system or "observer"
-        rows = rows.with_columns(time_system=pl.lit(system, times.TIME_SYSTEM))
-    rows = _add_photometry_kind(_add_quality(rows, table), table)
-    return concat([_check_errors(rows, table, need_errors)])
+def standardise(
+    table: Table, *, kind: str | None = None, need_errors: bool = True, exact_times: bool = False
+) -> pl.DataFrame:
+    """Raw rows for a table of points.
+
+    Parameters
+    ----------
+    kind
+        What its place in a larger record says the points are.
+    need_errors
+        Refuse a table without errors. Otherwise its points are kept, but are not `good`.
+    exact_times
+        The times are as the survey issued them, so it need not be asked how they were rounded.
+
+    Raises
+    ------
+    OddlightError
+        If a column is missing, ambiguous or unreadable.
+    """
+    if table.dialect.prepare:
+        table = Table(table.dialect.prepare(table.frame), table.chosen, table.where, table.dialect)
+    _check_columns((table.by_band or [table])[0])
+    id_column = identity.id_column(table)
+    parts, unscorable = [], []
+    for part in _with_points(table):
+        rows = _rows(part, id_column, kind, exact_times)
+        if id_column is None and "object_id" not in table.chosen:
+            identity.check_single_objects(rows, part)
+        if (lacking := _lacks_errors(rows, part)) is not None:
+            unscorable.append(lacking)
+        if lacking is not None or part.dialect.without_error == "kept":
+            rows = _keep_without_errors(rows)
+        parts.append(rows.select(name for name in RAW_SCHEMA if name in rows.columns))
+    if need_errors and unscorable and not any(rows["mag_err"].count() for rows in parts):
+        raise unscorable[0]
+    return concat(parts)
+
+
+def _with_points(table: Table) -> Iterator[Table]:
+    """The table, or the rows of each of its bands. A row without any stays, to be counted."""
+    filled = [
+        ~cells.is_blank(view.frame[view.candidates("mag" if view.has("mag") else "flux")[0]])
+        for view in table.by_band
+    ]
+    if not filled:
+        yield table
+        return
+    filled[0] |= ~pl.select(pl.any_horizontal(map(pl.lit, filled))).to_series()
+    for view, rows in zip(table.by_band, filled, strict=True):
+        yield Table(view.frame.filter(rows), view.chosen, view.where, view.dialect)
 
 
 def _check_columns(table: Table) -> None:
     limits_only = table.has("limit") and not table.has("mag", "flux", "mag_err", "flux_err")
     for role, name in table.chosen.items():
-        if (role, name) == ("object_id", FILE_NAME):
+        if role == "object_id" and name in PATH_IDS:
             continue
         if table.get(role) is None and not (limits_only and role in _MEASURED):
             raise table.lacks(role, role)
@@ -53,23 +83,60 @@ def _check_columns(table: Table) -> None:
         raise OddlightError(f"{table.lacks('mjd', 'time')}. A table of features needs an id column")
     if not table.has("mjd"):
         raise table.lacks("mjd", "time")
-    if not table.is_light_curves or (table.has("mag_err") and not table.has(*BRIGHTNESS)):
+    if not table.has(*BRIGHTNESS) and (table.has("mag_err") or not table.has("limit")):
         raise table.lacks("mag", "magnitude or flux")
 
 
-def _identity(table: Table) -> dict[str, pl.Series]:
-    ids = object_ids(table)
+def _rows(table: Table, id_column: str | None, kind: str | None, exact: bool) -> pl.DataFrame:
+    columns = _times(table, exact) | _identity(table, id_column) | _metadata(table)
+    is_phot_file = table.dialect.name == "SNANA" and id_column is None
+    if is_phot_file and (columns["mjd"] == snana.SEPARATOR).any():
+        raise OddlightError("it is an SNANA PHOT file, and needs its HEAD file beside it")
+    rows = pl.DataFrame({**columns, "band": _bands(table)}).with_columns(
+        **measurements(table, kind)
+    )
+    if "time_system" not in rows.columns:
+        system = times.system_of(table.candidates("mjd")[0]) or table.dialect.time_system
+        rows = rows.with_columns(time_system=pl.lit(system or "observer", times.TIME_SYSTEM))
+    if passes := list(_quality_tests(table)):
+        rows = rows.with_columns(good=pl.all_horizontal(pl.lit(p.fill_null(True)) for p in passes))
+    return _add_photometry_kind(rows, table)
+
+
+def _times(table: Table, exact: bool) -> dict[str, pl.Series]:
+    time, files = table.get("mjd"), table.frame[FILE]
+    if time is None:
+        raise table.lacks("mjd", "time")
+    if "mjd" not in table.chosen and times.may_be_spreadsheet_days(time):
+        raise OddlightError(
+            f"column {time.name!r} may hold a spreadsheet's day counts; save it as ISO dates, or "
+            f"say that it holds MJD with --column mjd={time.name}"
+        )
+    mjd = times.to_mjd(time, files, table.dialect.time_origin)
+    cells.check_readable(time, mjd, expected="an MJD, a JD or an ISO date", where=table.where)
+    found = {"mjd": mjd}
+    if not exact and (steps := times.rounding_steps(time, mjd, files)) is not None:
+        found["mjd_step"] = steps
+    if time.dtype == pl.Float32:
+        found["single_precision"] = pl.repeat(True, len(time), eager=True)
+    elif (stated := table.get("single_precision")) is not None:
+        found["single_precision"] = cells.flags(stated)
+    return found
+
+
+def _identity(table: Table, id_column: str | None) -> dict[str, pl.Series]:
+    ids = identity.object_ids(table, id_column)
     found = {"object_id": ids}
     for role in ("source_id", "reference_id", "original_id", "cutout_source"):
         column = table.get(role)
-        if column is not None and column.name != table.id_column:
+        if column is not None and column.name != id_column:
             found[role] = _exact_text(column)
     if table.dialect.ids_by_field:
-        own = table.spellings.get("oid")
-        release = _exact_text(table.frame[own[0]]) if own and own[0] != table.id_column else ids
+        own = [c for c in (*table.named(OWN_ID), *table.named("oid")) if c.name != id_column]
+        release = _exact_text(own[0]) if own else ids
         # An id is the field, one digit for the filter, and eleven for the chip and the source.
         is_release_id = release.str.contains(r"^\d{15,16}$")
-        if is_release_id.any():
+        if is_release_id.any() or release.is_empty():
             found["original_id"] = release.zip_with(is_release_id, ids.clear(1))
             found["reference_id"] = found["original_id"].str.head(-11)
     if table.dialect.no_object and "source_id" in found:
@@ -83,31 +150,39 @@ def _identity(table: Table) -> dict[str, pl.Series]:
 def _exact_text(column: pl.Series) -> pl.Series:
     """An id that the work can do without: left out, not refused, if a float has rounded it."""
     try:
-        return cells.identifiers(column).replace(["null", "nan", "None"], None)
+        return cells.identifiers(column)
     except OddlightError:
         return pl.Series(dtype=pl.String).clear(len(column))
 
 
 def _bands(table: Table) -> pl.Series:
-    column = table.get("band")
+    column, dialect = table.get("band"), table.dialect
+    if dialect.band and (column is None or column.name.startswith("<")):
+        return pl.repeat(dialect.band, table.frame.height, eager=True)
     if column is None:
         return table.frame[FILE_BAND].fill_null(UNKNOWN_BAND)
-    numbered = ZTF_BANDS if canonical(column.name) in ("fid", "filterid") else table.dialect.bands
+    codes = dict(ztf.BANDS if canonical(column.name) in ("fid", "filterid") else {})
+    codes |= {str(code): band for code, band in dialect.bands.items()}
 
     def name(text: str) -> str | None:
-        text = numbered.get(text.removesuffix(".0"), text.removesuffix(".0"))
+        text = text.removesuffix(".0")
         text = re.sub(r"^(?i:ztf|lsst)[-_:. ]*(?=[a-zY]$)|^z(?=[gri]$)|^'(?=[=+@-])", "", text)
-        return table.dialect.bands.get(text, text) if text.lower() not in ("", "nan") else None
+        return codes.get(text, None if text.lower() in ("", "nan") else text)
 
-    return cells.translate(column, name, pl.String)
+    bands = cells.translate(column, name, pl.String)
+    return bands.fill_null(codes[""]) if "" in codes else bands
 
 
 def _metadata(table: Table) -> dict[str, pl.Series]:
     found = {}
     for name, field in FIELDS.items():
-        if (column := table.get(name)) is not None:
+        if (column := table.get(name)) is None:
+            continue
+        if field.unit == "deg":
+            values = units.degrees(column, in_hours=name == "ra")
+        else:
             values = column.cast(pl.String) if field.dtype == pl.String else cells.numbers(column)
-            found[name] = values.to_frame(name).select(field.tidy(pl.col(name))).to_series()
+        found[name] = values.to_frame(name).select(field.tidy(pl.col(name))).to_series()
     if (offsets := table.numbers("field_offset")) is not None:
         found["field_offset"] = offsets
     if (withdrawn := table.numbers("retracted")) is not None:
@@ -120,29 +195,23 @@ def _metadata(table: Table) -> dict[str, pl.Series]:
     return found
 
 
-def _add_quality(rows: pl.DataFrame, table: Table) -> pl.DataFrame:
-    """The survey's own cuts. A value that is missing fails none."""
-    passes = []
-    for name, (low, high) in table.dialect.cuts.items():
-        if name in table.spellings:
-            passes.append(
-                cells.numbers_or_flags(table.frame[table.spellings[name][0]]).is_between(low, high)
-            )
-    if (column := table.get("status")) is not None:
-        passes.append(cells.translate(column, _is_harmless, pl.Boolean))
-    for words, wanted in ((table.dialect.bad_words, False), (table.dialect.good_words, True)):
-        for name, word in words.items():
-            columns = (table.frame[each].cast(pl.String) for each in table.spellings.get(name, []))
-            passes += [(text == word) == wanted for text in columns]
-    if (column := table.get("good")) is not None:
-        passes.append(cells.flags(column))
-    if not passes:
-        return rows
-    return rows.with_columns(good=pl.all_horizontal(pl.lit(p.fill_null(True)) for p in passes))
-
-
-def _is_harmless(status: str) -> bool:
-    return _HARMLESS_STATUS.issuperset(re.findall(r"\d+", status.removesuffix(".0")))
+def _quality_tests(table: Table) -> Iterator[pl.Series]:
+    """Which points pass each of the survey's cuts and the table's flags. Null fails none."""
+    dialect = table.dialect
+    for name, (low, high) in dialect.cuts.items():
+        yield from (cells.numbers_or_flags(c).is_between(low, high) for c in table.named(name))
+    for name, bits in dialect.bad_bits.items():
+        for column in table.named(name):
+            yield (cells.numbers(column).cast(pl.Int64, strict=False) & bits) == 0
+    for words, wanted in ((dialect.bad_words, False), (dialect.good_words, True)):
+        for name, listed in words.items():
+            texts = (column.cast(pl.String).str.strip_chars() for column in table.named(name))
+            yield from (text.is_in(as_tuple(listed)) == wanted for text in texts)
+    if (status := table.get("status")) is not None:
+        yield cells.translate(status, ztf.is_harmless, pl.Boolean)
+    if (good := table.get("good")) is not None:
+        yield cells.flags(good)
+    yield from (~cells.flags(table.frame[name]) for name in table.candidates("rejected"))
 
 
 def _add_photometry_kind(rows: pl.DataFrame, table: Table) -> pl.DataFrame:
@@ -156,18 +225,21 @@ def _add_photometry_kind(rows: pl.DataFrame, table: Table) -> pl.DataFrame:
     return rows.with_columns(photometry=pl.lit(stated, PHOTOMETRY)) if stated else rows
 
 
-def _check_errors(rows: pl.DataFrame, table: Table, need_errors: bool) -> pl.DataFrame:
-    """Refuse points that come without errors, or keep them as points that cannot be used."""
-    role = "flux_err" if "flux" in rows.columns and not table.has("mag") else "mag_err"
+def _is_measured(rows: pl.DataFrame) -> pl.Expr:
     measured = pl.col("mag").is_not_null()
-    if "kind" in rows.columns:
-        measured &= pl.col("kind").ne_missing("limit")
-    rows = rows.select(name for name in RAW_SCHEMA if name in rows.columns)
+    return measured & pl.col("kind").ne_missing("limit") if "kind" in rows.columns else measured
+
+
+def _lacks_errors(rows: pl.DataFrame, table: Table) -> OddlightError | None:
+    """The refusal of points whose error column is missing or empty."""
+    role = "flux_err" if "flux" in rows.columns and not table.has("mag") else "mag_err"
     if rows["mag_err"].count():
-        return rows
-    # A column that is there but empty counts as missing, unless a few bad rows are all there is.
-    if rows.filter(measured).height < (1 if table.get(role) is None else _FEW_ROWS):
-        return rows
-    if need_errors:
-        raise table.lacks(role, "error")
-    return rows.with_columns(good=~measured)
+        return None
+    least = 1 if table.get(role) is None else _FEW_ROWS
+    return table.lacks(role, "error") if rows.filter(_is_measured(rows)).height >= least else None
+
+
+def _keep_without_errors(rows: pl.DataFrame) -> pl.DataFrame:
+    """Points without an error can be shown, but not measured."""
+    good = pl.col("good") if "good" in rows.columns else pl.lit(True)
+    return rows.with_columns(good=good & ~(_is_measured(rows) & pl.col("mag_err").is_null()))

@@ -1,41 +1,61 @@
-"""pandas, Arrow and Astropy tables as Polars frames."""
+"""pandas, Arrow, Astropy and lightkurve tables as Polars frames."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from oddlight.errors import OddlightError
+from oddlight.io.formats.header import Header, Part
+from oddlight.io.names import canonical, names_role
+
+_SCALES = {"tai": "TAI", "tt": "TT", "tdb": "TDB", "tcb": "TCB"}
+_SERIES_NAMES = ("object", "label", "name", "objectid", "targetid")
+
+
+def is_instance(value: object, module: str, name: str) -> bool:
+    """`isinstance`, without importing a library that the user has not."""
+    return module in sys.modules and isinstance(value, getattr(sys.modules[module], name))
 
 
 def to_frame(table: Any) -> pl.DataFrame:
-    if isinstance(table, pl.DataFrame):
-        return table
-    if isinstance(table, pl.LazyFrame):
-        return table.collect()
-    if _is_instance(table, "pandas", "DataFrame"):
-        return _from_pandas(table)
-    if _is_instance(table, "astropy.table", "Table"):
+    """The columns of any table in memory."""
+    return from_memory(table).frame
+
+
+def from_memory(table: Any, name: str = "series") -> Part:
+    """Any table in memory. `name` is the id of a time series that names no object.
+
+    Raises
+    ------
+    OddlightError
+        If it is not a table.
+    """
+    if is_instance(table, "astropy.timeseries.core", "BaseTimeSeries"):
+        return _from_time_series(table, name)
+    if is_instance(table, "astropy.table", "Table"):
         return from_astropy(table)
+    if is_instance(table, "pandas", "DataFrame"):
+        return Part(_from_pandas(table))
+    if isinstance(table, pl.DataFrame | pl.LazyFrame):
+        return Part(table.collect() if isinstance(table, pl.LazyFrame) else table)
     if isinstance(table, Mapping) or hasattr(table, "__arrow_c_stream__"):
-        return pl.DataFrame(table)
+        return Part(pl.DataFrame(table))
     if isinstance(table, np.ndarray) and table.dtype.names:
-        return pl.DataFrame([_from_array(name, table[name]) for name in table.dtype.names])
+        return Part(pl.DataFrame([from_array(each, table[each]) for each in table.dtype.names]))
     raise OddlightError(
         f"cannot read a {type(table).__name__}: give a path, or a pandas, Polars, Arrow or "
         "Astropy table"
     )
 
 
-def _is_instance(value: object, module: str, name: str) -> bool:
-    return module in sys.modules and isinstance(value, getattr(sys.modules[module], name))
-
-
 def _from_pandas(table: Any) -> pl.DataFrame:
+    import pandas
     import pyarrow
 
+    table = pandas.DataFrame(table)  # nested-pandas gives its nested columns as frames
     names = [name for name in table.index.names if name is not None and name not in table.columns]
     if names:
         table = table.reset_index(names)
@@ -50,58 +70,72 @@ def _from_pandas(table: Any) -> pl.DataFrame:
         columns.append(pl.Series(str(name), values))
     if len({column.name for column in columns}) < len(columns):
         raise OddlightError("the table has two columns of the same name")
+    if any(column.dtype.is_nested() for column in columns) and table.index.is_unique:
+        # With a light curve in each row, the index tells the objects apart.
+        index = table["index"] if "index" in table.columns else table.index
+        columns.append(pl.Series("__index_level_0__", list(map(str, index)), pl.String))
     return pl.DataFrame(columns)
 
 
-def from_astropy(table: Any) -> pl.DataFrame:
-    """Units that matter to the reader move into the column's name, as in `flux [uJy]`."""
-    from astropy import units
-    from astropy.coordinates import SkyCoord
-    from astropy.time import Time
+def _from_time_series(series: Any, name: str) -> Part:
+    """A `TimeSeries` or a lightkurve `LightCurve` is one object's, which its metadata may name."""
+    frame, header = from_astropy(series)
+    if "time_bin_start" in series.colnames:
+        frame = frame.with_columns(from_array("time", series.time_bin_center.mjd))
+        units = {**header.units, "time": header.units["time_bin_start"]}
+        header = Header(header.keywords, units)
+    if not names_role(frame.columns, "object_id"):
+        meta = {canonical(str(key)): value for key, value in series.meta.items()}
+        stated = (str(meta[key]).strip() for key in _SERIES_NAMES if meta.get(key))
+        frame = frame.with_columns(object_id=pl.lit(next(stated, name)))
+    return Part(frame, Header({**header.keywords, "timeseries": "yes"}, header.units))
 
-    columns = []
-    for name in table.colnames:
-        column = table[name]
+
+def from_astropy(table: Any) -> Part:
+    """An Astropy table's columns, and its metadata, units and descriptions."""
+    columns, units, descriptions = {}, {}, {}
+    for name, column in table.columns.items():
+        for series, unit in _from_column(name, column):
+            columns[series.name] = series
+            if unit:
+                units[series.name] = unit
+        if description := column.info.description:
+            descriptions[name] = description
+    return Part(pl.DataFrame(list(columns.values())), Header(dict(table.meta), units, descriptions))
+
+
+def _from_column(name: str, column: Any) -> Iterator[tuple[pl.Series, str]]:
+    if is_instance(column, "astropy.time", "TimeDelta"):
+        yield from_array(name, column.jd), "MJD"
+    elif is_instance(column, "astropy.time", "Time"):
+        # lightkurve takes bare numbers for Julian dates, however small.
+        is_count = column.format == "jd" and (column.jd < 1e6).all()
+        days = column.jd if is_count else column.mjd
+        yield from_array(name, days), f"MJD {_SCALES.get(column.scale, '')}".strip()
+    elif is_instance(column, "astropy.coordinates", "SkyCoord"):
+        yield pl.Series("ra", column.icrs.ra.deg), ""
+        yield pl.Series("dec", column.icrs.dec.deg), ""
+    else:
         unit = getattr(column, "unit", None)
-        if isinstance(column, Time):
-            columns.append(_from_array(name, column.mjd))
-            system = {"tai": "observer-tai", "tdb": "barycentric"}.get(column.scale)
-            if system and "time_system" not in table.colnames:
-                columns.append(pl.Series("time_system", [system] * len(table)))
-        elif isinstance(column, SkyCoord):
-            columns += [pl.Series("ra", column.icrs.ra.deg), pl.Series("dec", column.icrs.dec.deg)]
-        else:
-            series = _from_array(name, getattr(column, "value", column))
-            for standard, label in ((units.uJy, " [uJy]"), (units.day, ""), (units.deg, "")):
-                if _is_convertible(unit, standard, name) and series.dtype != pl.String:
-                    series = (series * unit.to(standard)).alias(name + label)  # type: ignore[union-attr]
-            columns.append(series)
-    return pl.DataFrame(list({column.name: column for column in columns}.values()))
+        yield from_array(name, getattr(column, "value", column)), "" if unit is None else str(unit)
 
 
-def _is_convertible(unit: Any, standard: Any, name: str) -> bool:
-    # Only generic columns: a survey's own have fixed units, and a feature keeps its values.
-    roles = {
-        "uJy": ("flux", "fluxerr", "fluxerror", "eflux"),
-        "d": ("time", "t"),
-        "deg": ("ra", "dec"),
-    }
-    generic = name.lower().replace("_", "") in roles[str(standard)]
-    return generic and unit is not None and unit.is_equivalent(standard)
-
-
-def _from_array(name: str, column: Any) -> pl.Series:
+def from_array(name: str, column: Any) -> pl.Series:
+    """A NumPy column of any byte order, masked or not. Further dimensions become a list."""
     missing = np.asarray(getattr(column, "mask", False))
     values = np.asarray(getattr(column, "unmasked", column))
     if values.dtype.kind == "O":
         cells = [cell.tolist() if isinstance(cell, np.ndarray) else cell for cell in values]
         series = pl.Series(name, cells, strict=False)
+    elif values.ndim > 1:
+        if missing.any() and values.dtype.kind == "f":
+            values = np.where(missing, np.nan, values)
+        rows = values.reshape(len(values), np.prod(values.shape[1:]))
+        return pl.Series(name, rows.astype(rows.dtype.newbyteorder("="))).arr.to_list()
     else:
         series = pl.Series(name, values.astype(values.dtype.newbyteorder("=")))
     if series.dtype == pl.Binary:
         series = series.cast(pl.String)
-    if values.ndim > 1:
-        if missing.any() and values.dtype.kind == "f":
-            series = pl.Series(name, np.where(missing, np.nan, values))
-        return series.arr.to_list()
-    return series.scatter(np.flatnonzero(missing), None) if missing.any() else series
+    if missing.any():
+        return pl.select(pl.when(pl.Series(~missing)).then(series).alias(name)).to_series()
+    return series

@@ -1,66 +1,94 @@
 """Delimited text: finding the header and the separator, then parsing with Polars in blocks."""
 
 import csv
+import io
 import re
-from collections.abc import Iterator, Set
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Set
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import IO
+from itertools import islice
+from typing import IO, NamedTuple
 
 import polars as pl
 
-from oddlight.curves import is_band
 from oddlight.errors import OddlightError
+from oddlight.io.formats.header import Header, Part
 from oddlight.io.limits import MAX_LINE_BYTES, MIB
-from oddlight.io.surveys.dialects import LABEL_NAMES, VOCABULARY, canonical
+from oddlight.io.names import LABEL_NAMES, canonical
+from oddlight.io.surveys import ogle
+from oddlight.io.surveys.dialects import vocabulary
 
 _SEPARATORS = ("\t", ";", ",", "|", " ")
 _FIRST_READ = 1 << 16
 _HEADER_WITHIN = 30  # lines that are not comments
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|nan", re.IGNORECASE)
-_KNOWN = VOCABULARY.union(LABEL_NAMES, ["branch"])
-_REQUESTED = re.compile(rb"^# Requested input (R\.A\.|Dec\.) = (\S+)", re.MULTILINE)
+_SURE = 3  # known names, in a header that needs no search for a better one
+_VALUE = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|\d{4}-\d\d-\d\d\S*|nan", re.IGNORECASE)
+_RULE = re.compile(r"[\s,;|:+]*[-=]{2}[-=\s,;|:+]*|-\t[-\t]*")
+_KEYWORD = re.compile(r"#+\s*([^=:]+?)\s*[=:]\s*(.+)")
+_DESCRIPTION = re.compile(r"#Column\t(\S+)\t\S+\t(.*)")  # VizieR's
+_BAND_LINE = re.compile(rb"(?m)^#+ *(?:(?:FILTER|BAND)[ \t]|(?i:filter|band) *[:=])[ \t]*(\S+) *$")
+_INNER_QUOTE = re.compile(rb'[^"\n,;\t|]"[^"\n,;\t|]')
 
 
 @dataclass(frozen=True)
 class Layout:
+    """How a table is written."""
+
     names: tuple[str, ...]
     separator: str
-    header: bytes | None  # the line as written, which concatenated files repeat
     start: int  # where the data begins
+    line: bytes | None = None  # the header as written, which concatenated files repeat
+    units: Mapping[str, str] = field(default_factory=dict)
 
 
-def read_text(
-    stream: IO[bytes], name: str, chosen: Set[str], block_bytes: int
-) -> Iterator[pl.DataFrame]:
+class _Line(NamedTuple):
+    text: str
+    start: int
+    end: int
+
+    @property
+    def is_comment(self) -> bool:
+        return self.text.lstrip().startswith("#")
+
+
+def read_text(stream: IO[bytes], name: str, chosen: Set[str], block_bytes: int) -> Iterator[Part]:
     """The table in blocks, every column as text. `chosen` are column names given by the user."""
-    layout, constants = None, {}
+    layout, header = None, Header()
     for block in _blocks(stream, block_bytes):
         if layout is None:
             block = block.removeprefix(b"\xef\xbb\xbf")
             layout = _find_layout(block, name, frozenset(map(canonical, chosen)))
-            # ZTF's forced-photometry service gives the position in its comments alone.
-            for axis, value in _REQUESTED.findall(block, 0, layout.start):
-                constants["ra" if axis == b"R.A." else "dec"] = pl.lit(value.decode())
-            block = block[layout.start :]
-        frame = _parse(block, layout)
-        yield frame.with_columns(**constants) if constants else frame
+            header, block = _header(block[: layout.start], layout), block[layout.start :]
+        # A comment such as "# FILTER g" gives the band of the rows below it.
+        first, *rest = _BAND_LINE.split(block) if b"#" in block else [block]
+        if not rest or first.strip():
+            yield Part(_parse(first, layout, chosen), header)
+        for band, section in zip(rest[::2], rest[1::2], strict=True):
+            header = replace(header, keywords={**header.keywords, "filter": band.decode()})
+            yield Part(_parse(section, layout, chosen), header)
     if layout is None:
         raise OddlightError("the file is empty")
+
+
+def check_text(content: bytes) -> None:
+    """Refuse zero bytes, which no text holds."""
+    if b"\0" in content:
+        raise OddlightError(
+            "it is filled up with zero bytes, as a broken download is; fetch it again"
+            if content.index(b"\0") > 3 and b"\0" * 8 in content[-4096:]
+            else "it holds zero bytes, so is damaged, not UTF-8 text, or of an unknown format"
+        )
 
 
 def _blocks(stream: IO[bytes], size: int) -> Iterator[bytes]:
     """Runs of whole lines that end in a line feed, but for the file's last."""
     block = stream.read(_FIRST_READ)
-    if b"\0" in block[:4096]:
-        raise OddlightError(
-            "it holds zero bytes, so is not UTF-8 text or a format that oddlight reads"
-        )
     ended = len(block) < _FIRST_READ
     while block or not ended:
         if not ended:
             more = stream.read(size)
             block, ended = block + more, len(more) < size
+        check_text(block)
         if b"\r" in block:
             block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         _check_line_lengths(block)
@@ -88,76 +116,73 @@ def _split(line: str, separator: str) -> list[str]:
 
 
 @lru_cache(maxsize=256)
-def _as_header(line: str, chosen: frozenset[str]) -> tuple[int, str, tuple[str, ...]]:
+def _as_header(line: str, known: frozenset[str]) -> tuple[int, str, tuple[str, ...]]:
     """How many known names a line holds under its best separator; that separator; the names."""
     readings = []
     for separator in (s for s in _SEPARATORS if s in line or s == " "):
         names = _split(line, separator)
-        known = len(set(map(canonical, names)) & (_KNOWN | chosen))
+        count = len(known.intersection(map(canonical, names)))
         # Splitting at spaces finds known words in any sentence, so it comes last.
-        readings.append(
-            ((known > 0 and separator != " ", known, separator != " "), separator, names)
-        )
-    (_, known, _), separator, names = max(readings, key=lambda reading: reading[0])
-    return known, separator, tuple(names)
+        readings.append(((count and separator != " ", count, separator != " "), separator, names))
+    (_, count, _), separator, names = max(readings, key=lambda reading: reading[0])
+    return count, separator, tuple(names)
 
 
-def _lines(block: bytes) -> Iterator[tuple[str, int, int]]:
-    """Each line with anything on it, and where it starts and ends."""
-    for line in re.finditer(rb"[^\n]+", block):
+@lru_cache(maxsize=16)
+def _known_names(usual: frozenset[str], chosen: frozenset[str]) -> frozenset[str]:
+    return usual.union(LABEL_NAMES, ["branch"], chosen)
+
+
+def _lines(block: bytes, start: int = 0) -> Iterator[_Line]:
+    """The lines that have anything on them."""
+    for line in re.compile(rb"[^\n]+").finditer(block, start):
         if line[0].strip(b' \t,;"') and not line[0].startswith(b"```"):
-            yield line[0].decode(), line.start(), line.end()
+            yield _Line(line[0].decode(), line.start(), line.end())
 
 
-def _numeric_fields(line: str) -> tuple[str, list[str]] | None:
-    """The separator and fields of a line that begins with numbers, as no header does."""
+def _values(line: str) -> tuple[str, list[str]] | None:
+    """The separator and fields of a line that begins with a time and has numbers, as no header."""
     for separator in _SEPARATORS:
         if separator in line:
             fields = _split(line, separator)
-            if len(fields) > 1 and all(map(_NUMBER.fullmatch, fields[:3])):
+            numeric = [bool(_VALUE.fullmatch(each)) for each in fields[:4]]
+            if len(fields) > 1 and numeric[0] and sum(numeric) >= min(len(fields), 3):
                 return separator, fields
     return None
 
 
 def _find_layout(block: bytes, name: str, chosen: frozenset[str]) -> Layout:
-    comments: list[str] = []
-    lines: list[tuple[str, int, int]] = []
-    best: tuple[tuple[bool, int], Layout] | None = None
-    for entry in _lines(block):
-        if entry[0].lstrip().startswith("#") and (lines or not _is_numbered_header(entry[0])):
-            if not lines:
-                comments.append(entry[0].lstrip("# \t"))
+    """The header is the line, a comment or not, with most known names that fits the next row."""
+    known = _known_names(vocabulary(), chosen)
+    best: tuple[tuple[bool, int, bool], Layout] | None = None
+    above: list[_Line] = []  # the last line that is no comment, and the comments since
+    seen, values, line = 0, None, None
+    for line in _lines(block):
+        if line.is_comment or _RULE.fullmatch(line.text):
+            above += [line] if line.is_comment else []
             continue
-        if lines:
-            candidate = _layout_under(lines[-1], entry[0], chosen)
-            best = candidate if best is None or candidate[0] > best[0] else best
-        lines.append(entry)
-        if len(lines) > _HEADER_WITHIN or (best and best[0] >= (True, 3)):
+        values = _values(line.text)
+        is_row = not above[-1:] or not above[-1].is_comment or _as_header(line.text, known)[0] < 2
+        for header in reversed(above):
+            if is_row or not header.is_comment:
+                found = _layout_under(block, header, line, known)
+                best = found if best is None or found[0] > best[0] else best
+        above, seen = [line], seen + 1
+        if values or seen > _HEADER_WITHIN or (best and best[0] >= (True, _SURE, False)):
             break
-        if _numeric_fields(entry[0]):
-            break
-    else:
-        if lines and best is None:
-            best = _layout_under(lines[-1], None, chosen)
-    if not lines:
-        if not comments:
+    else:  # a header may be all there is
+        if line is None:
             raise OddlightError("the file is empty")
-        return Layout(_distinct(_as_header(comments[-1], chosen)[2]), " ", None, len(block))
-    first, start, _ = lines[0]
-    for comment in reversed(comments):
-        (fits, known), layout = _layout_under((comment, start, start), first, chosen)
-        if fits and (best is None or (fits, known) > best[0]):
-            return layout
-    if best and (best[0][1] or not (len(lines) > 1 and _numeric_fields(lines[-1][0]))):
+        if best is None or not best[0][1]:
+            lone = max((_layout_under(block, each, None, known) for each in above), default=None,
+                       key=lambda found: found[0])  # fmt: skip
+            best = lone if best is None or (lone and lone[0][1] >= _SURE) else best
+    if best and (best[0][0] or not values or (best[0][2] and _fits(best[1], line.text))):
         return best[1]
-    if best and _fits(best[1], lines[-1][0]):
+    if best and best[0][1] >= _SURE and best[0][2]:
         return best[1]
-    return _without_header(*lines[-1][:2], name)
-
-
-def _is_numbered_header(line: str) -> bool:
-    """A header whose first column is called `#`."""
-    return line[:2] in ("#,", "#;")
+    separator, fields = values or (" ", [""])
+    return Layout(tuple(ogle.column_names(fields, name)), separator, line.start)
 
 
 def _fits(layout: Layout, row: str) -> bool:
@@ -165,18 +190,36 @@ def _fits(layout: Layout, row: str) -> bool:
 
 
 def _layout_under(
-    header: tuple[str, int, int], row: str | None, chosen: frozenset[str]
-) -> tuple[tuple[bool, int], Layout]:
+    block: bytes, header: _Line, row: _Line | None, known: frozenset[str]
+) -> tuple[tuple[bool, int, bool], Layout]:
     """The layout if `header` is the header and `row` follows it, and how likely that is."""
-    line, _, end = header
-    known, separator, names = _as_header(line, chosen)
-    fields = _split(row, separator) if row else names
-    if row and len(fields) != len(names) and len(_split(row, " ")) == len(names) > 3:
-        separator, fields = " ", names  # ZTF's forced photometry has commas in its header alone
-    if not any(fields[len(names) :]):  # rows that end in a separator
-        names += ("",) * (len(fields) - len(names))
-    fits = known > 0 and len(fields) == len(names) > 1
-    return (fits, known), Layout(_distinct(names), separator, line.encode(), end)
+    found = []
+    # The sign of a comment may also be the name of the first column.
+    for text in dict.fromkeys((header.text.lstrip("# \t") if header.is_comment else header.text,
+                               header.text)):  # fmt: skip
+        count, own, names = _as_header(text, known)
+        for separator in (own, " "):  # ZTF's forced photometry has commas in its header alone
+            fields = _split(row.text, separator) if row else list(names)
+            padding = 0 if any(fields[len(names) :]) else len(fields) - len(names)
+            fits = count > 0 and len(fields) == len(names) + max(padding, 0) > 1
+            found.append((fits, count, separator, names + ("",) * padding))
+    fits, count, separator, names = max(found, key=lambda each: each[0])
+    layout = Layout(_distinct(names), separator, header.end, header.text.encode())
+    return (fits, count, not header.is_comment), _past_rule(block, layout) if count else layout
+
+
+def _past_rule(block: bytes, layout: Layout) -> Layout:
+    """A rule of dashes may end the header, with a row of units above it."""
+    lines = list(islice(_lines(block, layout.start), 2))
+    if lines and _RULE.fullmatch(lines[0].text):
+        return replace(layout, start=lines[0].end)
+    if len(lines) < 2 or not _RULE.fullmatch(lines[1].text):
+        return layout
+    units = _split(lines[0].text, layout.separator)
+    if any(map(_VALUE.fullmatch, units)):
+        return layout
+    by_name = dict(zip(layout.names, units, strict=True)) if len(units) == len(layout.names) else {}
+    return replace(layout, start=lines[1].end, units=by_name)
 
 
 @lru_cache(maxsize=256)
@@ -185,50 +228,71 @@ def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(name + " " * names[:index].count(name) for index, name in enumerate(names))
 
 
-def _without_header(row: str, start: int, name: str) -> Layout:
-    """OGLE's layout: time, magnitude and error, then columns that are of no use here."""
-    separator, fields = _numeric_fields(row) or (" ", [])
-    if len(fields) < 3:
-        raise OddlightError(
-            "it has no header, and not the three columns (time, mag, mag_err) that need none"
-        )
-    names = ["hjd" if "OGLE" in name or float(fields[0]) < 20_000 else "time", "mag", "mag_err"]
-    for index, field in enumerate(fields[3:], start=4):
-        names.append("band" if is_band(field) and "band" not in names else f"column {index}")
-    return Layout(tuple(names), separator, None, start)
+def _header(above: bytes, layout: Layout) -> Header:
+    """The keywords and descriptions among the comments, and a title of one word."""
+    keywords, descriptions = {}, {}
+    for line in _lines(above) if above != layout.line else ():
+        if found := _DESCRIPTION.match(line.text):
+            descriptions[found[1]] = found[2]
+        elif band := _BAND_LINE.match(above, line.start):
+            keywords["filter"] = band[1].decode()
+        elif found := _KEYWORD.match(line.text.strip()):
+            keywords[found[1]] = found[2]
+        elif line.start == 0 and line.text.strip(",; \t").isalnum():
+            keywords["title"] = line.text.strip(",; \t")
+    return Header(keywords, layout.units, descriptions)
 
 
-def _parse(block: bytes, layout: Layout) -> pl.DataFrame:
-    separator = layout.separator.encode()
+def _parse(block: bytes, layout: Layout, chosen: Set[str]) -> pl.DataFrame:
     last = block[block.rfind(b"\n") + 1 :]
     block = _without_clutter(b"\n" + block, layout)
     if last.strip() and not block.endswith(b"\n"):
         fields = _split(last.decode(errors="replace"), layout.separator)
         if len(fields) < len([name for name in layout.names if name.strip()]):
             raise OddlightError("the file is truncated: its last line stops short")
-    if separator == b" ":
+    if layout.separator == " ":
         block = block.replace(b"\t", b" ")
         while b"  " in block:
             block = block.replace(b"  ", b" ")
         block = block.replace(b"\n ", b"\n").replace(b" \n", b"\n").rstrip(b" ")
-    elif separator + b' "' in block:  # Polars sees a quote only right after the separator
-        pieces = block.split(b'"')
-        pieces[:-1:2] = [outside.rstrip(b" ") for outside in pieces[:-1:2]]
-        block = b'"'.join(pieces)
-    schema = dict.fromkeys(layout.names, pl.String)
-    block = block.strip(b"\n")
-    if not block:
-        return pl.DataFrame(schema=schema)
-    # A header of our own, as Polars takes the number of columns from the first line.
-    header = separator.join(b"c%d" % index for index in range(len(schema))) + b"\n"
-    try:
-        frame = pl.read_csv(header + block, separator=layout.separator, infer_schema=False)
-    except pl.exceptions.ComputeError as error:
-        raise _explain(block, layout) or error from None
-    frame.columns = list(layout.names)
+    if not (block := block.strip(b"\n")):
+        return pl.DataFrame(schema=dict.fromkeys(layout.names, pl.String))
+    frame = _cells(block, layout)
     if frame.to_series(frame.width - 1).has_nulls():  # blank lines, and rows of bare separators
         frame = frame.filter(pl.any_horizontal(pl.all().str.strip_chars() != ""))
-    return frame
+    return _whole_ids(frame, chosen) if b".0" in block[:4096] and frame.height else frame
+
+
+def _cells(block: bytes, layout: Layout) -> pl.DataFrame:
+    """Polars parses what follows the CSV standard. Python's parser takes the rest, or says why."""
+    separator = layout.separator
+    if b'"' not in block or separator == " " or not _INNER_QUOTE.search(block):
+        # A header of our own, as Polars takes the number of columns from the first line.
+        header = separator.join(f"c{index}" for index in range(len(layout.names))).encode()
+        try:
+            frame = pl.read_csv(header + b"\n" + block, separator=separator, infer_schema=False)
+            frame.columns = list(layout.names)
+            return frame
+        except pl.exceptions.ComputeError:
+            pass
+    text = re.sub(r'\\"(?![,;\t\n]|$)', '""', block.decode())  # AAVSO's way to escape a quote
+    lines = io.StringIO(text)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    rows: list[list[str | None]] = []
+    width, begun = len(layout.names), 0
+    try:
+        for row in reader:
+            if any(row[width:]):
+                raise OddlightError(
+                    f"data row {len(rows) + 1} has {len(row)} fields for {width} columns: "
+                    f"{separator.join(row)[:60]!r}"
+                )
+            rows.append([cell or None for cell in row[:width]] + [None] * (width - len(row)))
+            begun = lines.tell()
+    except csv.Error:
+        line = text[begun : begun + 60].partition("\n")[0]
+        raise OddlightError(f"data row {len(rows) + 1} has an unclosed quote: {line!r}") from None
+    return pl.DataFrame(rows, schema=dict.fromkeys(layout.names, pl.String), orient="row")
 
 
 def _without_clutter(block: bytes, layout: Layout) -> bytes:
@@ -239,19 +303,16 @@ def _without_clutter(block: bytes, layout: Layout) -> bytes:
         block = re.sub(rb"\n *#" + rest + rb"(?=\n|\Z)", b"\n", block)
     if b"`" in block:
         block = re.sub(rb"\n```[^\n]*", b"\n", block)
-    if layout.header:
-        block = block.replace(b"\n" + layout.header + b"\n", b"\n")
+    if layout.line:
+        block = block.replace(b"\n" + layout.line + b"\n", b"\n")
     return block
 
 
-def _explain(block: bytes, layout: Layout) -> OddlightError | None:
-    """Say which row Polars could not parse, since it does not."""
-    for row, line in enumerate(block.decode().split("\n"), start=1):
-        count = len(_split(line, layout.separator))
-        if line.count('"') % 2:
-            return OddlightError(f"data row {row} has an unclosed quote: {line[:60]!r}")
-        if count > len(layout.names):
-            return OddlightError(
-                f"data row {row} has {count} fields for {len(layout.names)} columns: {line[:60]!r}"
-            )
-    return None
+def _whole_ids(frame: pl.DataFrame, chosen: Set[str]) -> pl.DataFrame:
+    """pandas writes a column of whole numbers with gaps as `12.0`. Beside `12`, that is an id."""
+    ids = vocabulary("object_id").union(map(canonical, chosen))
+    for name, first in zip(frame.columns, frame.row(0), strict=True):
+        is_suspect = canonical(name) in ids and (first or ".0").rstrip().endswith(".0")
+        if is_suspect and frame[name].str.contains(r"^\s*([1-9]\d{0,15}|0)\.0\s*$").all():
+            frame = frame.with_columns(pl.col(name).str.strip_chars().str.strip_suffix(".0"))
+    return frame

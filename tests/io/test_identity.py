@@ -22,7 +22,7 @@ def curves(column, values, levels, days_apart=0.3):
     "table",
     [
         curves("kic", [757450, 892772], [15, 15]),
-        curves("sn", ["SN2020oi", "SN2021abc"], [18, 18], days_apart=300),
+        curves("transient", ["SN2020oi", "SN2021abc"], [18, 18], days_apart=300),
         curves("lc", [1, 2, 3], [15, 17, 16]).sort("mjd"),
         curves("plate", ["a", "b"], [15, 15]),
     ],
