@@ -1,17 +1,19 @@
-"""Are faults in real normal curves caught, and are real and simulated rarities spared?"""
+"""Are faults in real normal curves caught, and are real rare objects spared?"""
 
 import numpy as np
 import polars as pl
 
 import oddlight
-from benchmarks.common import print_table
+from benchmarks.common import data_folder, print_table
 from benchmarks.search import chosen_half, load, measured, rare_transients, thirds
-from oddlight.explain import assess
-from oddlight.model import fit_model
-from oddlight.simulate import simulate
+from oddlight.explain import assess, ranked
+from oddlight.model import fit_model, load_model
+from oddlight.runs.candidates import choose_candidates
 
 TOP = 0.02  # the p-value of about the fiftieth candidate in the rare-transient search
 PER_FAULT = 200
+RARE = ["TDE", "rare-SN", "nova", "gap-transient", "afterglow"]
+ALERT_SETS = ("ztf-night", "ztf-fast", "ztf-bts", "ztf-tde-forced")
 mag, mjd = pl.col("mag"), pl.col("mjd")
 
 
@@ -58,12 +60,7 @@ def blended(curve, rng):
     return curve.with_columns(mag=pl.when(taken).then(noisy).otherwise(mag))
 
 
-def sparse(curve, rng):
-    band = curve["band"].mode().min()
-    return curve.filter(band=band).sample(6, seed=int(rng.integers(1 << 30)))
-
-
-ANY_SOURCE = (bad_point, bad_night, changed_reference, blended, sparse)
+ANY_SOURCE = (bad_point, bad_night, changed_reference, blended)
 FAULTS = {
     "ztf-transients": (*ANY_SOURCE, stray_detections, in_template),
     "catalina-periodic": ANY_SOURCE,
@@ -91,38 +88,63 @@ def injections(name, model, curves, ids):
         rng = np.random.default_rng(0)
         spoiled = oddlight.read(pl.concat([fault(curve, rng) for curve in each]))
         top = judged(model, spoiled).filter(pl.col("p_value") < TOP)
-        counts = {"reach the top": top.height, "caught": top["set_apart"].sum()}
+        noted = ~top["set_apart"] & (top["concerns"].list.len() > 0)
+        counts = {
+            "reach the top": top.height,
+            "caught": top["set_apart"].sum(),
+            "noted": noted.sum(),
+        }
         yield {"data": name, "fault": fault.__name__.replace("_", " "), **counts}
 
 
-def spared(kind, scores):
-    demoted = scores["set_apart"]
-    return {"rarities": kind, "objects": len(demoted), "set apart": demoted.mean()}
+def spared(name, model, scores, rare):
+    scores = scores.filter(pl.col("object_id").is_in(list(rare)))
+    return {
+        "data": name,
+        "model": model,
+        "rare": scores.height,
+        "apart for a fault": (scores["set_apart"] & ~scores["out_of_scope"]).sum(),
+        "outside the scope": scores["out_of_scope"].sum(),
+        "with a note": (~scores["set_apart"] & (scores["concerns"].list.len() > 0)).sum(),
+    }
+
+
+def residues(curves):
+    """Supernovae of 2018, when ZTF built its references, with 30 detections over 500 days later."""
+    late = (mjd > mjd.min() + 500).sum() >= 30
+    found = curves.points.group_by("object_id").agg(residue=late & (mjd.min() < 58484))
+    return found.filter("residue")["object_id"].to_list()
+
+
+def searches():
+    """The name, model, ranked scores and rare ids of each search of a real set."""
+    curves, labels = load("ztf-transients")
+    table, recipe = measured(curves)
+    for name, given in (("labels", labels), ("no labels", None)):
+        scores = judged(fit_model(table, labels=given, recipe=recipe), curves)
+        listed = set(choose_candidates(ranked(scores))["object_id"])
+        held = residues(curves)
+        print(f"{name}: {len(listed.intersection(held))} of {len(held)} residues are candidates")
+        yield "ztf-transients", name, scores, rare_transients()["object_id"]
+    for data in ALERT_SETS:
+        curves = oddlight.read(data_folder() / data / "photometry.parquet")
+        rare = pl.read_csv(data_folder() / data / "labels.csv").filter(pl.col("label").is_in(RARE))
+        for name in ("ztf", "ztf-transients"):
+            scores = judged(load_model(name), curves.select(rare["object_id"]))
+            yield data, name, scores, rare["object_id"]
 
 
 def main():
     reported = chosen_half(__doc__)
-    caught, rarities = [], []
+    caught = []
     for name in FAULTS:
         curves, labels = load(name)
         known, unseen = thirds(labels)[0]
-        model = trained(curves, known)
-        caught += injections(name, model, curves, unseen.filter(reported(unseen)))
-        if name == "ztf-transients":
-            rare = rare_transients()["object_id"]
-            scores = judged(model, curves.select(rare.filter(reported(rare))))
-            rarities.append(spared("real rare transients", scores))
+        caught += injections(name, trained(curves, known), curves, unseen.filter(reported(unseen)))
     total = pl.DataFrame(caught).sum().with_columns(data=pl.lit("all"), fault=pl.lit("all"))
     share = pl.col("caught") / pl.col("reach the top")
     print_table(pl.concat([pl.DataFrame(caught), total]).with_columns(share=share), 2)
-
-    seed = int(reported(["seed"])[0])
-    normal = simulate(3000, seed=seed)
-    model = trained(normal.curves, normal.labels)
-    for kind in ("kilonova", "flare", "changing-state AGN", "BLAP"):
-        curves = simulate(100, seed=seed, planted={kind: 100}, first=3000).curves
-        rarities.append(spared(f"simulated {kind}", judged(model, curves)))
-    print_table(rarities, 2)
+    print_table([spared(*search) for search in searches()])
 
 
 if __name__ == "__main__":

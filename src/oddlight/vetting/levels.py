@@ -19,6 +19,7 @@ from oddlight.vetting.smooth import LEVEL_VARIANCE, Comparison, log_likelihood
 MIN_STEP = 0.35  # mag; real curves bend by less than this between two visits
 _FASTEST_CHANGE = 0.15  # mag/day; a supernova leaves its plateau or rebrightens no faster
 _HOLDING_NIGHTS = 3  # on each side of a step, for the level to count as holding
+_HOLDING_SHARE = 0.1  # of a lasting source's time span, likewise
 _MIN_OFFSET = 0.1  # mag; reference images and fields commonly differ by less
 _RESOLVED = 0.3  # a real fall goes on by over this share of the jump, before or after it
 _MIN_BLEND_GAP = 0.2  # mag between the two levels
@@ -91,8 +92,13 @@ def _holds(curve: Curve, nights: Nightly, gap: int, jump: float) -> bool:
     if min(len(before), len(after)) < _HOLDING_NIGHTS:
         return False
     if not curve.transient:
-        kept = (median(after) - median(before)) / jump
-        return kept > 0.6 and max(scatter(before), scatter(after)) < abs(jump) / 2
+        spans = np.ptp(nights.time[: gap + 1]), np.ptp(nights.time[gap + 1 :])
+        halves = [median(half) for side in (before, after) for half in np.array_split(side, 2)]
+        return bool(
+            min(spans) > _HOLDING_SHARE * sum(spans)
+            and abs(np.diff(halves) / jump - [0, 1, 0]).max() < _RESOLVED
+            and max(scatter(before), scatter(after)) < abs(jump) / 2
+        )
     earlier, own, later = np.diff(nights.mag[gap - 1 : gap + 3]) / jump
     noise = nights.err[gap] / abs(jump)
     waits = np.diff(nights.time[gap - 1 : gap + 3])
