@@ -53,9 +53,9 @@ def test_small_and_degenerate_runs(points):
     _, distances = space.nearest(rows, 3, allowed=rows % 2 == 0)
     expected = np.where((rows % 2 == 0) & (rows != rows[:, None]), cdist(points, points), np.inf)
     np.testing.assert_allclose(distances, np.sort(expected)[:, :3], atol=5e-3)
-    lesson = Learner(space, np.ones(len(rows))).learn(rows[:2], np.array([1.0, 0])[: len(rows)])
-    assert np.isfinite(lesson.promise).all()
-    assert sorted(lesson.order(rows)) == list(rows)
+    learned = Learner(space, np.ones(len(rows))).learn(rows[:2], np.array([1.0, 0])[: len(rows)])
+    assert np.isfinite(learned.interest).all()
+    assert sorted(learned.order(rows)) == list(rows)
     assert np.isfinite(layout(points)).all()
 
 

@@ -4,8 +4,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import oddlight
-from oddlight.runs import RunWriter
-from tests.sample_run import FORMULA, GAIA_ID, SET_APART, write_parts
+from oddlight.runs import RunWriter, Verdicts
+from tests.sample_run import FORMULA, GAIA_ID, SET_APART, ZTF_ID, write_parts
 
 pytest_plugins = ["tests.sample_run"]
 
@@ -73,3 +73,47 @@ def test_review_names_a_folder_that_is_no_run(tmp_path, cli):
     result = cli("review", tmp_path)
     assert result.code == 1
     assert result.err == f"oddlight: {tmp_path}: not a run folder (it has no run.json)\n"
+
+
+def test_a_carried_log_keeps_its_undos(run, tmp_path):
+    earlier = Verdicts(tmp_path / "earlier.jsonl")
+    earlier.add(FORMULA, "outlier", who="ana")
+    earlier.add(GAIA_ID, "bogus", who="ana")
+    earlier.undo(who="ana")
+    assert oddlight.review(run).carry_over(earlier.path) == 1
+    assert run.verdicts.latest() == {FORMULA: "outlier"}
+
+
+def test_a_carried_table_takes_the_name_given_and_replaces_nothing(run, tmp_path, cli):
+    run.verdicts.add(GAIA_ID, "outlier", note="lens", who="ana")
+    run.verdicts.add(ZTF_ID, "outlier", who="bo")
+    sheet = tmp_path / "sheet.csv"
+    sheet.write_text(f"object_id,verdict\n{GAIA_ID},bogus\n{ZTF_ID},bogus\nlens 1,bogus\n")
+    out = tmp_path / "out.csv"
+    result = cli("review", run.folder, "--carry-over", sheet, "--who", "ana", "--export", out)
+    assert f"differ on {GAIA_ID}; the one here stands" in result.err
+    assert run.verdicts.latest() == {GAIA_ID: "outlier", ZTF_ID: "outlier", "lens 1": "bogus"}
+    assert run.verdicts.table().filter(object_id="lens 1")["who"].item() == "ana"
+
+
+def test_an_empty_export_carries_over(run, tmp_path):
+    oddlight.review(run).export(tmp_path / "none.csv")
+    assert oddlight.review(run).carry_over(tmp_path / "none.csv") == 0
+
+
+def test_an_export_replaces_only_an_earlier_export(run, tmp_path, cli):
+    export = tmp_path / "export.csv"
+    for verdict in ("outlier", "bogus"):
+        run.verdicts.add(FORMULA, verdict, note=f"-1 mag,\n'={verdict}")
+        assert cli("review", run.folder, "--export", export).code == 0
+    edited = tmp_path / "edited.csv"
+    edited.write_text(export.read_text().replace("-1 mag", "-2 mag"))
+    for target, *more in [
+        (run.folder / "candidates.csv",),
+        (edited,),
+        (export, "--carry-over", export),
+    ]:
+        before = target.read_bytes()
+        result = cli("review", run.folder, "--export", target, *more)
+        assert (result.code, target.read_bytes()) == (1, before)
+        assert "would be overwritten" in result.err

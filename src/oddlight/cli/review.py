@@ -20,16 +20,23 @@ def command(
     token: Annotated[
         str | None, Option(envvar="ODDLIGHT_TOKEN", help="Require this token; made when needed.")
     ] = None,
-    who: Annotated[str | None, Option(help="The name saved with verdicts.")] = None,
+    who: Annotated[
+        str | None,
+        Option(help="The name to suggest in the browser, and for carried verdicts that have none."),
+    ] = None,
     carry_over: Annotated[
-        list[Path] | None, Option(help="First add the verdicts of an earlier run or exported CSV.")
+        list[Path] | None, Option(help="First add the verdicts of an earlier run, log or CSV.")
     ] = None,
     export: Annotated[Path | None, Option(help="Write the verdicts as CSV, and stop.")] = None,
 ) -> None:
     """Inspect a run in the browser, give verdicts, and let them re-rank the rest."""
-    from oddlight.reviewing.session import review
+    from oddlight.api.review import review
+    from oddlight.outputs import refuse_inputs
 
     session = review(run, who=who)
+    if export:
+        refuse_inputs([export], carry_over or ())
+        session.run.verdicts.check_export(export)
     for source in carry_over or ():
         out.print(f"Carried over {session.carry_over(source):,} verdicts from {source}")
     if export:

@@ -13,28 +13,38 @@ from oddlight.model.similarity import Space
 _TOP_INTEREST = 0.85  # expected of the first in the fixed ranking; an outlier's is 1
 _WIDTH = 3.0  # of the wide kernel, in units of the population's total variance
 _RANK_WEIGHT = 2.0  # of a squared difference in strangeness, in the same units
-# Strange objects in strange company come first, because one such find leads to more.
+# Strange objects with strange neighbours come first, because one such find leads to more.
 # The very first in the ranking stand on their own: a reviewer expects to see them early.
-_COMPANIONS, _COMPANY_WEIGHT, _STANDING_ALONE = 8, 0.9, 12
+_NEIGHBOURS, _NEIGHBOUR_WEIGHT, _UNSMOOTHED_RANKS = 8, 0.9, 12
 _NARROW_WEIGHT = 0.5
 _NOISE = 0.3
 # Nearly all objects are dull, so a sample of the unjudged serves as faint "nothing special" votes.
 _BACKGROUND, _BACKGROUND_NOISE = 200, 3.0
 _NOT_BACKGROUND = 0.05  # the share at the top of the ranking, which may well not be dull
-_DETOUR_EVERY = 7
+_EXPLORE_EVERY = 7
 
-# These bound the work of one lesson, whatever the size of the run and of the review.
+# These bound the work of one fit, whatever the size of the run and of the review.
 _MAX_OUTLIERS, _MAX_OTHERS = 200, 500
 _SHORTLIST_BY_SCORE, _SHORTLIST_PER_OUTLIER = 20_000, 200
-_WITH_COMPANY = 5_000
+_SMOOTHED_RANKS = 5_000
 _CHUNK = 1_024
 
 
 @dataclass(frozen=True)
-class Lesson:
-    """For every object, its expected interest, and that which remains if no known kind counts."""
+class LearnedOrder:
+    """What the verdicts so far say of every object.
 
-    promise: np.ndarray
+    Attributes
+    ----------
+    interest : ndarray, shape (objects,)
+        The expected interest; higher comes first.
+    novelty : ndarray, shape (objects,)
+        The same with every verdict taken for dull: high for strange objects unlike those judged.
+    verdicts : int
+        How many objects were judged.
+    """
+
+    interest: np.ndarray
     novelty: np.ndarray
     verdicts: int
 
@@ -45,15 +55,23 @@ class Lesson:
         few places go to the strangest object that is unlike all those judged.
         """
         places = np.arange(len(rows), dtype=float)
-        turn, detour = np.empty(len(rows)), np.empty(len(rows))
-        turn[np.argsort(-self.promise[rows], kind="stable")] = places
-        step, first = _DETOUR_EVERY - 1, -(self.verdicts + 1) % _DETOUR_EVERY
-        detour[np.argsort(-self.novelty[rows], kind="stable")] = first + step * places - 0.5
-        return np.argsort(np.minimum(turn, detour), kind="stable")
+        turn, explore = np.empty(len(rows)), np.empty(len(rows))
+        turn[np.argsort(-self.interest[rows], kind="stable")] = places
+        step, first = _EXPLORE_EVERY - 1, -(self.verdicts + 1) % _EXPLORE_EVERY
+        explore[np.argsort(-self.novelty[rows], kind="stable")] = first + step * places - 0.5
+        return np.argsort(np.minimum(turn, explore), kind="stable")
 
 
 class Learner:
-    """A lesson depends on the verdicts alone, so undo, restarts and shared reviews just work."""
+    """Orders a run by its verdicts. It keeps no history, so undos and restarts need no care.
+
+    Parameters
+    ----------
+    space : Space
+        The objects' scaled features.
+    scores : ndarray, shape (objects,)
+        The fixed ranking; higher is stranger.
+    """
 
     def __init__(self, space: Space, scores: np.ndarray) -> None:
         self._space = space
@@ -63,14 +81,14 @@ class Learner:
         rarity = np.log((len(space) + 3) / (np.arange(len(space)) + 3))
         self._strangeness = np.empty(len(space), np.float32)
         self._strangeness[by_score] = rarity / rarity.max(initial=1e-9)
-        weight = _COMPANY_WEIGHT * np.minimum(np.argsort(by_score) / _STANDING_ALONE, 1)
-        in_company = self._strangeness + weight * (self._company() - self._strangeness)
-        self._priors = _TOP_INTEREST * np.stack([in_company, self._strangeness])
+        weight = _NEIGHBOUR_WEIGHT * np.minimum(np.argsort(by_score) / _UNSMOOTHED_RANKS, 1)
+        smoothed = self._strangeness + weight * (self._neighbour_mean() - self._strangeness)
+        self._priors = _TOP_INTEREST * np.stack([smoothed, self._strangeness])
         ordinary = by_score[int(_NOT_BACKGROUND * len(space)) :]
         self._background = ordinary[:: max(5, -(-len(ordinary) // _BACKGROUND))]
         self._near: dict[int, np.ndarray] = {}
 
-    def learn(self, rows: np.ndarray, interest: np.ndarray) -> Lesson:
+    def learn(self, rows: np.ndarray, interest: np.ndarray) -> LearnedOrder:
         """Learn from judged `rows`, oldest first. `interest` is 1 for an outlier, 0 if dull."""
         is_outlier = interest == 1
         outliers = np.flatnonzero(is_outlier)[-_MAX_OUTLIERS:]
@@ -81,29 +99,29 @@ class Learner:
         targets = np.zeros((len(centres), 2))  # the second column takes every verdict for dull
         targets[: len(used), 0] = interest[used]
         weights = np.linalg.solve(
-            self._likeness(centres, centres) + np.diag(noise), targets - self._priors[:, centres].T
+            self._kernel(centres, centres) + np.diag(noise), targets - self._priors[:, centres].T
         ).astype(np.float32)
 
         shortlist = self._shortlist(rows[outliers])
         expected = self._priors.astype(float)
         for start in range(0, len(shortlist), _CHUNK):
             chunk = shortlist[start : start + _CHUNK]
-            expected[:, chunk] += 10 + weights.T @ self._likeness(centres, chunk)  # before the rest
-        return Lesson(expected[0], expected[1], len(rows))
+            expected[:, chunk] += 10 + weights.T @ self._kernel(centres, chunk)  # before the rest
+        return LearnedOrder(expected[0], expected[1], len(rows))
 
-    def _company(self) -> np.ndarray:
+    def _neighbour_mean(self) -> np.ndarray:
         """The mean strangeness of each leading object's neighbours; a low guess for the rest."""
-        leading = self._leaders[:_WITH_COMPANY]
-        if len(leading) <= _COMPANIONS:
+        leading = self._leaders[:_SMOOTHED_RANKS]
+        if len(leading) <= _NEIGHBOURS:
             return self._strangeness
         leaders = Space(self._space.points[self._leaders])
-        neighbours, _ = leaders.nearest(np.arange(len(leading)), _COMPANIONS)
+        neighbours, _ = leaders.nearest(np.arange(len(leading)), _NEIGHBOURS)
         known = self._strangeness[self._leaders[neighbours]].mean(axis=1)
-        company = np.minimum(self._strangeness, np.quantile(known, 0.25))
-        company[leading] = known
-        return company
+        mean = np.minimum(self._strangeness, np.quantile(known, 0.25))
+        mean[leading] = known
+        return mean
 
-    def _likeness(self, rows: np.ndarray, to: np.ndarray) -> np.ndarray:
+    def _kernel(self, rows: np.ndarray, to: np.ndarray) -> np.ndarray:
         distances = self._space.squared_distances(rows, to) / self._space.variance
         distances += _RANK_WEIGHT * (self._strangeness[rows, None] - self._strangeness[to]) ** 2
         # The cap keeps the exponentials out of the slow, subnormal range.

@@ -10,17 +10,32 @@ import polars as pl
 from oddlight.curves import among
 from oddlight.errors import OddlightError
 from oddlight.report.population import Population
-from oddlight.reviewing.learner import Learner, Lesson
+from oddlight.reviewing.learner import LearnedOrder, Learner
 from oddlight.runs import Run, open_run
 from oddlight.runs.candidates import CLEAN
-from oddlight.runs.verdicts import Entry, default_reviewer, without_apostrophes
+from oddlight.runs.verdicts import (
+    EXPORT_HEADER,
+    Entry,
+    Verdicts,
+    default_reviewer,
+    without_apostrophes,
+)
 
 # A misclassified object is not what is sought, but its like are less surely dull.
 _INTEREST = {"outlier": 1.0, "wrong class": 0.25, "nothing special": 0.0, "bogus": 0.0}
 
 
 class Review:
-    """A review of one run. It shares its verdicts with the browser and with other reviewers."""
+    """A review of one run. It shares its verdicts with the browser and with other reviewers.
+
+    Parameters
+    ----------
+    run : Run
+    who : str, optional
+        The name saved with each verdict; the login name by default.
+    where : str or list of str, optional
+        Cuts on the candidates; the run's own by default.
+    """
 
     def __init__(
         self, run: Run, *, who: str | None = None, where: str | Iterable[str] | None = None
@@ -30,7 +45,7 @@ class Review:
         self._where = run.info["cuts"] if where is None else where
         self._pool: pl.DataFrame | None = None
         self._prepared: tuple[Population, Learner] | None = None
-        self._last_lesson: tuple[dict[str, str], Lesson] | None = None
+        self._last_order: tuple[dict[str, str], LearnedOrder] | None = None
         self._preparing, self._learning = threading.Lock(), threading.Lock()
 
     def __repr__(self) -> str:
@@ -56,17 +71,55 @@ class Review:
     def judge(
         self, object_id: str, verdict: str, *, note: str | None = None, who: str | None = None
     ) -> None:
-        """Give a verdict: "outlier", "wrong class", "nothing special" or "bogus"."""
+        """Give a verdict. It is on disk when this returns.
+
+        Parameters
+        ----------
+        object_id : str
+        verdict : {"outlier", "wrong class", "nothing special", "bogus"}
+        note : str, optional
+            By default your earlier note on this object is kept.
+        who : str, optional
+            The reviewer; by default the review's own.
+
+        Raises
+        ------
+        OddlightError
+            If the run did not score the object, or the verdict is none of the four.
+        """
         self.run.verdicts.add(self.known(object_id), verdict, note=note, who=who or self.who)
 
     def undo(self, object_id: str | None = None, *, who: str | None = None) -> Entry | None:
-        """Take back your last verdict, or your last on `object_id`, and return it."""
+        """Take back your last verdict or change of note.
+
+        Parameters
+        ----------
+        object_id : str, optional
+            Take back your last on this object, instead of your last of all.
+        who : str, optional
+            The reviewer; by default the review's own.
+
+        Returns
+        -------
+        dict or None
+            What was taken back, with the keys of `verdicts`; None if there was nothing.
+        """
         return self.run.verdicts.undo(object_id, who=who or self.who)
 
     def loop(self, decide: Callable[[str], str | None], *, limit: int = 100) -> pl.DataFrame:
-        """Ask `decide(object_id)` about up to `limit` objects, learning from each answer.
+        """Ask a function about one object after another, learning from each answer.
 
-        An answer of None ends the loop. Returns `verdicts`.
+        Parameters
+        ----------
+        decide : callable
+            Takes an object's id, and returns a verdict, or None to end the loop.
+        limit : int, default 100
+            The most objects to ask about.
+
+        Returns
+        -------
+        polars.DataFrame
+            `verdicts`, as they stand at the end.
         """
         for _ in range(limit):
             if (object_id := self.next()) is None or (verdict := decide(object_id)) is None:
@@ -75,24 +128,66 @@ class Review:
         return self.verdicts
 
     def similar(self, object_id: str, count: int = 10, *, normal: bool = False) -> pl.DataFrame:
-        """The scores and `distance` of the most similar objects, or of the nearest normal ones."""
+        """Find the objects that are nearest to one in the model's features.
+
+        Parameters
+        ----------
+        object_id : str
+        count : int, default 10
+        normal : bool, default False
+            Take only objects with a p-value above 0.1 that are not set apart.
+
+        Returns
+        -------
+        polars.DataFrame
+            Their rows of the scores, with `distance`; nearest first.
+
+        Raises
+        ------
+        OddlightError
+            If the run did not score the object.
+        """
         if count < 0:
             raise OddlightError(f"cannot list {count} similar objects")
         return self.population.nearest([self.known(object_id)], count, normal=normal).drop("near")
 
     def export(self, path: str | Path) -> None:
-        """Write the verdicts as CSV."""
+        """Write the standing verdicts as CSV.
+
+        Parameters
+        ----------
+        path : path
+            A `.csv` file.
+
+        Raises
+        ------
+        OddlightError
+            If `path` exists and is anything but an export of this run's verdicts.
+        """
         self.run.verdicts.export(path)
 
     def carry_over(self, source: str | Path | Run) -> int:
-        """Add the verdicts of an earlier run's folder or exported CSV; returns how many are new."""
-        if isinstance(source, Run) or Path(source).is_dir():
-            return self.run.verdicts.merge(open_run(source).verdicts.table())
-        from oddlight.io import read_table
+        """Add verdicts that were given elsewhere. Only a later one replaces a verdict here.
 
-        table = without_apostrophes(read_table(source, numbers=False))
+        Parameters
+        ----------
+        source : Run or path
+            An earlier run, its `verdicts.jsonl`, or a table with `object_id` and `verdict`, and
+            optionally `note`, `who` and `when`. Rows that name no reviewer become this review's.
+
+        Returns
+        -------
+        int
+            How many verdicts were new.
+
+        Raises
+        ------
+        OddlightError
+            If the source cannot be read. Nothing is added then.
+        """
+        table = _read_verdicts(source)
         try:
-            return self.run.verdicts.merge(table)
+            return self.run.verdicts.merge(table, who=self.who)
         except OddlightError as error:
             raise OddlightError(f"{source}: {error}") from None
 
@@ -118,11 +213,11 @@ class Review:
             return np.arange(len(ranks))
         population, learner = self._prepare()
         with self._learning:
-            if self._last_lesson is None or self._last_lesson[0] != verdicts:
+            if self._last_order is None or self._last_order[0] != verdicts:
                 interest = np.array([_INTEREST[verdict] for verdict in verdicts.values()])
                 rows = population.rows_of(list(verdicts))
-                self._last_lesson = verdicts, learner.learn(rows, interest)
-            return self._last_lesson[1].order(ranks.to_numpy().astype(np.int64) - 1)
+                self._last_order = verdicts, learner.learn(rows, interest)
+            return self._last_order[1].order(ranks.to_numpy().astype(np.int64) - 1)
 
     def _prepare(self) -> tuple[Population, Learner]:
         with self._preparing:
@@ -132,6 +227,19 @@ class Review:
                 learner = Learner(population.space, -np.arange(len(population.space)))
                 self._prepared = population, learner
             return self._prepared
+
+
+def _read_verdicts(source: str | Path | Run) -> pl.DataFrame:
+    if isinstance(source, Run) or Path(source).is_dir():
+        return open_run(source).verdicts.table()
+    if Path(source).is_file():
+        with Path(source).open("rb") as file:
+            start = file.read(100)
+        if start.startswith(b'{"format_version"') or start.strip() in (b"", EXPORT_HEADER):
+            return Verdicts(Path(source)).table()  # a log, with its undos; or an empty export
+    from oddlight.io import read_table
+
+    return without_apostrophes(read_table(source, numbers=False))
 
 
 def review(
