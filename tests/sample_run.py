@@ -48,8 +48,12 @@ def ingredients():
     table, object_id = renamed(table), pl.col("object_id")
     assessment = assess(model, table, curves)
     apart = object_id.is_in([SET_APART, OUT_OF_SCOPE])
-    scores = assessment.scores.with_columns(
+    positions = curves.objects.select("object_id", "ra", "dec")
+    scores = assessment.scores.drop("ra", "dec", strict=False).join(positions, "object_id")
+    scores = scores.with_columns(
         concerns=pl.concat_list(pl.when(apart).then(pl.lit(CONCERN))).list.drop_nulls(),
+        concern_codes=pl.concat_list(pl.when(apart).then(pl.lit("bad_point"))).list.drop_nulls(),
+        concern_mjds=pl.lit([], pl.List(pl.List(pl.Float64))),
         set_apart=apart,
         out_of_scope=object_id == OUT_OF_SCOPE,
         flagged=(pl.col("p_value") < 0.01) & ~apart,
@@ -57,8 +61,8 @@ def ingredients():
     return model, curves, table, Assessment(scores, assessment.explanations)
 
 
-def write_parts(writer, parts=2):
-    model, curves, table, assessment = ingredients()
+def write_parts(writer, parts=2, contents=None):
+    model, curves, table, assessment = contents or ingredients()
     writer.save_model(model)
     for part in range(parts):
         ids = table["object_id"].gather_every(parts, part)

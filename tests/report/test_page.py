@@ -4,14 +4,14 @@ import re
 import numpy as np
 import polars as pl
 import pytest
-from matplotlib.figure import Figure
 
 from oddlight.curves import LightCurves
+from oddlight.errors import OddlightError
 from oddlight.explain import assess
-from oddlight.papers.document import Note, Plot, Section, Table, write_document
 from oddlight.report import page, write_report
 from oddlight.report.photometry import pack_curves
 from oddlight.runs import Cuts, RunWriter
+from oddlight.vetting import believable_periods
 from tests.sample_run import MARKUP, OUT_OF_SCOPE, SET_APART, ingredients, write_parts
 
 pytest_plugins = ["tests.sample_run"]
@@ -25,13 +25,30 @@ def test_the_report_shows_candidates_and_hides_nothing(run):
     path = write_report(run.folder)
     data = data_in(path)
     assert MARKUP not in path.read_text()
-    pages = {entry["row"]["object_id"]: entry for entry in data["objects"]}
+    pages = {entry["object_id"]: entry for entry in data["objects"] if "normal" in entry}
     assert {*run.candidates["object_id"], MARKUP, SET_APART, OUT_OF_SCOPE} <= set(pages)
     assert data["overview"]["lists"] == {"candidates": 298, "set_apart": 1, "out_of_scope": 1}
     assert data["overview"]["by_chance"] == pytest.approx(2.99)
-    assert sum(sum(entry["histogram"]) for entry in data["overview"]["classes"]) == 299
+    assert sum(sum(entry["histogram"]) for entry in data["overview"]["classes"]) == 298
     neighbours = {name for entry in pages.values() for name in entry["normal"] + entry["similar"]}
-    assert neighbours <= set(dict(data["curves"]))
+    held = {row["object_id"] for row in data["rows"] + data["other_rows"]}
+    assert neighbours | set(data["map"]["object_id"]) <= held
+    assert held == {curve["object_id"] for curve in data["curves"]}
+    assert all("periodogram" in pages[name] for name in folded(run, pages))
+
+
+def folded(run, ids):
+    features = run.features(list(ids))
+    names = features["object_id"].filter(believable_periods(features).is_not_null())
+    assert len(names) > 10
+    return names
+
+
+def test_a_page_of_the_users_own_is_not_replaced(run):
+    run.report_path.write_text("<p>My notes</p>")
+    with pytest.raises(OddlightError, match="did not write it"):
+        write_report(run)
+    assert run.report_path.read_text() == "<p>My notes</p>"
 
 
 def test_a_simulated_run_says_so_and_cuts_apply(run, tmp_path):
@@ -49,7 +66,7 @@ def test_a_report_shrinks_to_its_limit(run, monkeypatch):
     limit = write_report(run).stat().st_size - 500_000
     monkeypatch.setattr(page, "MAX_BYTES", limit)
     assert write_report(run).stat().st_size <= limit
-    assert data_in(run.report_path)["objects"][0]["row"]["rank"] == 1
+    assert data_in(run.report_path)["rows"][0]["rank"] == 1
 
 
 @pytest.mark.parametrize("size", [0, 1, 3])
@@ -68,24 +85,9 @@ def test_thinning_keeps_a_flare_and_signs():
         {"object_id": "a", "mjd": np.arange(5000.0), "band": "g", "kind": "detection", "mag": mag}
         | {"mag_err": 0.1, "good": True, "sign": np.where(mag < 18, -1, 1)}
     )
-    packed = pack_curves(
-        LightCurves(points, points.select("object_id").unique()), "difference", 100
-    )
-    (band,) = packed["a"]["bands"]
+    curves = LightCurves(points, points.select("object_id").unique())
+    marked = pl.DataFrame({"object_id": "a", "mjd": [77.0]})
+    ((band,),) = pack_curves(curves, "difference", 100, marked=marked)["bands"]
     assert 100 <= len(band["time"]) < 120
+    assert {0, 77, 4999} <= set(band["time"])
     assert [band["time"][index] for index in band["negative"]] == [1234]
-
-
-def test_a_document_keeps_text_as_text(tmp_path):
-    rows = pl.DataFrame({MARKUP: [MARKUP, None], "auroc": [0.81234, float("nan")]})
-    blocks = [
-        MARKUP,
-        Note(MARKUP),
-        Table(rows, MARKUP, bold=[(0, "auroc")]),
-        Plot(Figure(), MARKUP),
-    ]
-    write_document(tmp_path / "page.html", title=MARKUP, sections=[Section(MARKUP, blocks)])
-    text = (tmp_path / "page.html").read_text()
-    assert "<img src=x" not in text
-    assert "<b>0.812</b>" in text
-    assert "data:image/png;base64,iVBOR" in text

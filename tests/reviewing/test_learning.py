@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy.spatial.distance import cdist
 
-from oddlight.model.similarity import Space
+from oddlight.model.similarity import FeatureSpace
 from oddlight.report.layout import layout
 from oddlight.reviewing import learner
 from oddlight.reviewing.learner import Learner
@@ -20,7 +20,7 @@ def field(*families, normal=1500):
 
 
 def review(points, scores, wanted, steps):
-    student, seen = Learner(Space(points), scores), [scores.argmax()]
+    student, seen = Learner(FeatureSpace(points), scores), [scores.argmax()]
     while len(seen) < steps:
         rest = np.setdiff1d(np.arange(len(scores)), seen)
         seen.append(rest[student.learn(np.array(seen), 1.0 * wanted[seen]).order(rest)[0]])
@@ -49,7 +49,7 @@ def test_an_outliers_like_are_found_far_below_the_shortlist(monkeypatch):
 
 @given(arrays(float, st.tuples(st.integers(1, 12), st.integers(1, 3)), elements=st.integers(-3, 3)))
 def test_small_and_degenerate_runs(points):
-    rows, space = np.arange(len(points)), Space(points)
+    rows, space = np.arange(len(points)), FeatureSpace(points)
     _, distances = space.nearest(rows, 3, allowed=rows % 2 == 0)
     expected = np.where((rows % 2 == 0) & (rows != rows[:, None]), cdist(points, points), np.inf)
     np.testing.assert_allclose(distances, np.sort(expected)[:, :3], atol=5e-3)
@@ -62,6 +62,6 @@ def test_small_and_degenerate_runs(points):
 def test_the_map_keeps_families_together():
     points, _, kind = field(*[(60, 0)] * 8, normal=60)
     places = layout(points)
-    neighbours, _ = Space(places).nearest(np.arange(len(kind)), 5)
+    neighbours, _ = FeatureSpace(places).nearest(np.arange(len(kind)), 5)
     assert (kind[neighbours] == kind[:, None]).mean() > 0.97
     np.testing.assert_array_equal(places, layout(points))

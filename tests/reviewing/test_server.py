@@ -40,16 +40,16 @@ def test_the_list_is_ranked_searched_and_filtered(client, run):
     assert listed(client, list="set_apart") == [SET_APART]
     assert listed(client, list="out_of_scope") == [OUT_OF_SCOPE]
     assert listed(client, search=" ONE?") == [SET_APART]
-    ((kind, count),) = client.get("/api/overview").json()["concerns"]
-    assert count == 2
-    assert listed(client, list="set_apart", concern=kind) == [SET_APART]
+    (concern,) = client.get("/api/overview").json()["concerns"]
+    assert concern["objects"] == 2
+    assert listed(client, list="set_apart", concern=concern["kind"]) == [SET_APART]
     assert listed(client, concern="any") == listed(client, list="set_apart", concern="none") == []
     members = run.scores.filter(pl.col("class") == CLASS, ~pl.col("set_apart"))["object_id"]
     assert listed(client, **{"class": CLASS}) == members.to_list() != []
     assert listed(client, branch="no such") == []
     short = set(run.features().filter(pl.col("time_span") < 200)["object_id"])
     assert listed(client, where="time_span < 200") == [i for i in ids[:-2] if i in short] != []
-    assert "no such feature" in client.get("/api/list?where=x<1").json()["detail"]
+    assert "cannot cut on 'x'" in client.get("/api/list?where=x<1").json()["detail"]
 
 
 def test_an_object_has_its_curve_reasons_and_neighbours(client, run):
@@ -62,7 +62,7 @@ def test_an_object_has_its_curve_reasons_and_neighbours(client, run):
     near = client.get("/api/neighbours", params={"id": GAIA_ID}).json()
     assert [row["p_value"] > 0.1 for row in near["normal"]] == [True] * 4
     assert not near["similar"][0]["object_id"].startswith("SIM")  # another of the planted lenses
-    assert client.get("/api/object", params={"id": "nobody"}).status_code == 400
+    assert client.get("/api/object", params={"id": "nobody"}).json() == {"skipped": None}
 
 
 def test_a_verdict_is_on_disk_when_confirmed_and_exports_as_text(client, run):
@@ -73,8 +73,27 @@ def test_a_verdict_is_on_disk_when_confirmed_and_exports_as_text(client, run):
     assert FORMULA not in listed(client, verdict="none")
     (row,) = csv.DictReader(io.StringIO(client.get("/api/verdicts.csv").text))
     assert (row["object_id"], row["note"], row["who"]) == ("'=1+1", "'@SUM(A1)", "ana")
-    assert client.post("/api/undo", json={"who": "bo"}).json()["undone"] is None
-    assert client.post("/api/undo", json={"who": "ana"}).json()["entries"] == []
+    undo = {"undoes": answer["entries"][0]["id"]}
+    assert [client.post("/api/undo", json=undo).json()["entries"] for _ in "12"] == [[], []]
+
+
+def test_a_verdict_that_is_sent_twice_is_recorded_once(client, run):
+    for verdict in (VERDICT | {"id": "1"}, VERDICT | {"id": "2", "verdict": "bogus"}) * 2:
+        client.post("/api/verdicts", json=verdict)
+    assert [entry["verdict"] for entry in run.verdicts.history()] == ["outlier", "bogus"]
+
+
+def test_an_object_is_held_for_one_browser_until_it_goes_quiet(client, monkeypatch):
+    def claim(browser):
+        wanted = {"browser": browser, "moved_at": 5, "ids": [FORMULA, GAIA_ID, MARKUP]}
+        return client.post("/api/claim", json=wanted).json()["object_id"]
+
+    client.post("/api/verdicts", json=VERDICT)
+    assert claim("a") == GAIA_ID
+    client.post("/api/presence", json={"browser": "a", "moved_at": 5, "object_id": FORMULA})
+    assert (claim("b"), claim("c")) == (MARKUP, None)
+    monkeypatch.setattr("oddlight.reviewing.server.presence.LAPSE_SECONDS", 0)
+    assert claim("c") == GAIA_ID
 
 
 @pytest.mark.parametrize("change", [{"object_id": "nobody"}, {"verdict": "fine"}, {"object_id": 7}])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oddlight.model.similarity import Space
+from oddlight.model.similarity import FeatureSpace
 from oddlight.parallel import kernel
 
 _NEIGHBOURS = 8
@@ -16,7 +16,7 @@ def layout(points: np.ndarray) -> np.ndarray:
     The forces are those of UMAP (McInnes et al. 2018) with a Cauchy kernel. scikit-learn's t-SNE
     gives a like picture, but would take ten times as long as all the rest of a report.
     """
-    space = Space(points.copy())
+    space = FeatureSpace(points.copy())
     places = np.zeros((len(space), 2))
     if len(space) < 2:
         return places

@@ -1,81 +1,140 @@
 """What the page shows of single objects."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import polars as pl
+import polars.selectors as cs
 
 from oddlight.curves import LightCurves, PhotometryKind, among
+from oddlight.errors import OddlightError
 from oddlight.explain import reasons
-from oddlight.report.fits import PERIODIC, pack_fits
+from oddlight.report.fits import pack_fits
 from oddlight.report.photometry import pack_curves
-from oddlight.report.rows import list_rows
+from oddlight.report.rows import context_columns, records
 from oddlight.runs import Run
+from oddlight.vetting import believable_periods
 
 THUMBNAIL_POINTS = 160
-_FACTS = ("n_points", "time_span", "peak_mag", "period")
+_FACTS = ("n_points", "time_span", "peak_mag")
 _MAX_FEATURES = 500
+_MAX_CONTEXT = 60
 _CLASSES_SHOWN = 6
-
-
-def photometry_kind(run: Run) -> PhotometryKind:
-    """The magnitudes that were scored are the ones to draw."""
-    return run.model.recipe.photometry if run.model.recipe else "apparent"
+_LEAST_CONTRIBUTION = 0.005  # to the score; less would be shown as +0.00
 
 
 def listed_features(run: Run) -> list[str]:
+    """The features that an object's page lists."""
     return run.store.feature_columns()[:_MAX_FEATURES]
 
 
+def is_transient(run: Run) -> pl.Expr:
+    """True for the scores of objects in a branch of short-lived sources."""
+    branches = zip(run.model.router.branches, run.model.scope.short_lived, strict=True)
+    return pl.col("branch").is_in([name for name, is_short in branches if is_short])
+
+
+def fold_periods(features: pl.DataFrame) -> pl.DataFrame:
+    """`object_id` and `period` of the objects that are shown folded."""
+    periods = features.select("object_id").with_columns(period=believable_periods(features))
+    return periods.filter(pl.col("period").is_finite() & (pl.col("period") > 0))
+
+
 def page_curves(
-    run: Run, curves: LightCurves | None, features: pl.DataFrame, max_points: int
-) -> dict[str, dict[str, Any]]:
-    """Packed curves, each with the `period` to fold at if it has a convincing one."""
-    if curves is None:
-        return {}
-    packed = pack_curves(curves, photometry_kind(run), max_points)
-    if {"period", "period_confidence"} <= set(features.columns):
-        periodic = features.filter(among(packed), PERIODIC)
-        for object_id, period in periodic.select("object_id", "period").rows():
-            packed[object_id]["period"] = period
-    return packed
+    run: Run, curves: LightCurves, features: pl.DataFrame, max_points: int, *, full: bool = False
+) -> pl.DataFrame:
+    """`pack_curves` of the photometry that was scored, with each band's `scored` and a `period`.
+
+    A `full` curve has fluxes too, and keeps the points that concerns are about.
+    """
+    recipe, scores = run.model.recipe, run.scores.filter(among(curves.ids))
+    marked = None
+    if full and "concern_mjds" in scores.columns:
+        times = scores.select("object_id", mjd="concern_mjds")
+        marked = times.explode("mjd").explode("mjd").drop_nulls()
+    curves = recipe.prepare(curves) if recipe else curves
+    packed = pl.concat(
+        pack_curves(part, kind, max_points, with_flux=full, marked=marked)
+        for kind, part in _by_photometry(run, curves)
+    )
+    name = pl.element().struct.field("name")
+    scored = name.is_in(recipe.bands if recipe else curves.bands).alias("scored")
+    packed = packed.with_columns(pl.col("bands").list.eval(pl.element().struct.with_fields(scored)))
+    return packed.join(fold_periods(features), "object_id", "left")
+
+
+def _by_photometry(run: Run, curves: LightCurves) -> Iterator[tuple[PhotometryKind, LightCurves]]:
+    """The magnitudes that were scored are the ones to draw: with both, a transient's difference."""
+    kind = run.model.recipe.photometry if run.model.recipe else "apparent"
+    if kind != "both":
+        yield kind, curves
+        return
+    transients = run.scores.filter(among(curves.ids), is_transient(run))["object_id"]
+    groups: dict[PhotometryKind, pl.Series] = {
+        "difference": transients,
+        "apparent": curves.objects.filter(~among(transients))["object_id"],
+    }
+    yield from ((kind, curves.select(ids)) for kind, ids in groups.items() if len(ids))
+
+
+def brief_pages(run: Run, features: pl.DataFrame) -> dict[str, dict[str, Any]]:
+    """The `facts`, `context` and stored `reasons` of each object in `features`."""
+    ids = features["object_id"]
+    facts = features.select(cs.by_name("object_id", *_FACTS, require_all=False))
+    pages: dict[str, dict[str, Any]] = {}
+    for record in records(facts):
+        object_id = record.pop("object_id")
+        pages[object_id] = {"object_id": object_id, "facts": record}
+    context = context_columns(run.scores)[:_MAX_CONTEXT]
+    for record in records(run.scores.filter(among(ids)).select("object_id", *context)):
+        page = pages[record.pop("object_id")]
+        page["context"] = [(name, _as_shown(value)) for name, value in record.items()]
+    _add_reasons(pages, run.explanations.filter(among(ids)))
+    return pages
 
 
 def object_pages(
     run: Run, features: pl.DataFrame, curves: LightCurves | None
 ) -> dict[str, dict[str, Any]]:
-    """All but the curve, periodogram and neighbours, for each object in `features`."""
-    ids, columns = features["object_id"], listed_features(run)
-    explained = _explanations(run, features)
-    probabilities = _probabilities(run, features)
-    finite = pl.col(pl.Float64, pl.Float32)
-    values = features.with_columns(pl.when(finite.is_finite()).then(finite).name.keep())
-    pages: dict[str, dict[str, Any]] = {}
-    for row in list_rows(run.scores.filter(among(ids))):
-        pages[row["object_id"]] = {"row": row, "reasons": [], "fits": []}
-    for record in values.iter_rows(named=True):
-        pages[record["object_id"]] |= {
-            "facts": {name: record.get(name) for name in _FACTS},
-            "features": [_short(record[name]) for name in columns],
-            "probabilities": probabilities.get(record["object_id"], []),
-        }
-    for reason in explained.iter_rows(named=True):
-        pages[reason.pop("object_id")]["reasons"].append(reason)
-    if curves is not None and run.model.recipe is not None:
-        for object_id, fits in pack_fits(curves, features, run.model.recipe).items():
-            pages[object_id]["fits"] = fits
+    """All but the row, curve, periodogram and neighbours, for each object in `features`."""
+    pages, model, columns = brief_pages(run, features), run.model, listed_features(run)
+    unexplained = features.filter(among(key for key in pages if "reasons" not in pages[key]))
+    probabilities = {}
+    # Another library's detector is not saved with the run, so only its stored reasons are shown.
+    with suppress(*(() if model.is_storable else (OddlightError,))):
+        if unexplained.height:
+            own = curves.select(unexplained["object_id"]) if curves is not None else None
+            _add_reasons(pages, reasons(model, unexplained, own))
+        probabilities = _probabilities(run, features)
+    values = features.select("object_id", *columns).with_columns(cs.float().round_sig_figs(6))
+    for record in records(values):
+        page = pages[record["object_id"]]
+        page["features"] = [record.get(name) for name in columns]
+        page["probabilities"] = probabilities.get(record["object_id"], [])
+        page["reasons"] = page.get("reasons", [])
+        page["brief"] = False
+    if curves is not None and model.recipe is not None:
+        periodic = fold_periods(features)["object_id"]
+        for kind, part in _by_photometry(run, curves):
+            for object_id, fits in pack_fits(part, features, model.recipe, kind, periodic).items():
+                pages[object_id]["fits"] = fits
     return pages
 
 
-def _short(value: object) -> object:
-    return float(f"{value:.6g}") if isinstance(value, float) else value
+def _as_shown(value: object) -> object:
+    """An integer that may be an id is sent as text, since JavaScript would round a long one."""
+    return str(value) if isinstance(value, int) else value
 
 
-def _explanations(run: Run, features: pl.DataFrame) -> pl.DataFrame:
-    stored = run.explanations.filter(among(features["object_id"]))
-    missing = features.filter(~among(stored["object_id"]))
-    found = pl.concat([stored, reasons(run.model, missing)], how="diagonal_relaxed")
-    return found.filter(pl.col("contribution") > 0).drop("group").fill_nan(None)
+def _add_reasons(pages: dict[str, dict[str, Any]], explained: pl.DataFrame) -> None:
+    rounded = (cs.float() - cs.starts_with("mjd")).round_sig_figs(4)
+    for reason in records(explained.drop("group", strict=False).with_columns(rounded)):
+        page, headline = pages[reason.pop("object_id")], reason.pop("headline", None)
+        page["headline"] = headline
+        page.setdefault("reasons", [])
+        if reason.get("contribution", 0) >= _LEAST_CONTRIBUTION:
+            page["reasons"].append(reason)
 
 
 def _probabilities(run: Run, features: pl.DataFrame) -> dict[str, Sequence[tuple[str, float]]]:

@@ -8,9 +8,12 @@ import polars as pl
 
 from oddlight.curves import among
 from oddlight.extraction import describe
-from oddlight.report.objects import listed_features, photometry_kind
-from oddlight.report.rows import LISTS, concern_kinds, list_rows
+from oddlight.fields import FIELDS
+from oddlight.report.objects import listed_features
+from oddlight.report.rows import LISTS, RowMaker, concern_kinds
 from oddlight.runs import VERDICTS, Run
+from oddlight.runs.candidates import CLEAN
+from oddlight.vetting import CONCERNS
 
 _SCORE_BINS = 24
 _MAX_LINES = 40  # of any listing of files, reasons or options
@@ -18,12 +21,13 @@ _MAX_CLASSES = 200
 _RANK_BINS = 8
 
 
-def overview(run: Run) -> dict[str, Any]:
+def overview(run: Run, make_rows: RowMaker, eligible: pl.DataFrame) -> dict[str, Any]:
+    """The run's counts, options, classes and features. `eligible` are the scores after its cuts."""
     info, scores = run.info, run.scores
     options = info.get("options", {})
     threshold = options.get("threshold", 0.01)
     concerned = scores.filter(pl.col("concerns").list.len() > 0)
-    kinds = concerned.select(concern_kinds().list.unique()).explode("concerns")["concerns"]
+    kinds = concerned.select(concern_kinds(scores).list.unique().explode()).to_series().drop_nulls()
     planted = pl.DataFrame(
         list(info.get("planted", {}).items())[:1000],
         schema={"object_id": pl.String, "planted": pl.String},
@@ -38,12 +42,17 @@ def overview(run: Run) -> dict[str, Any]:
         .sort("rank", nulls_last=True)
         .rows(),
         "counts": info["counts"],
-        "lists": scores.select(**{name: test.sum() for name, test in LISTS.items()}).to_dicts()[0],
+        "lists": {name: eligible.select(test.sum()).item() for name, test in LISTS.items()},
         "threshold": threshold,
         "by_chance": threshold * scores.select((~pl.col("out_of_scope")).sum()).item(),
         "cuts": info["cuts"],
         "branches": scores["branch"].drop_nulls().unique().sort().head(_MAX_CLASSES).to_list(),
-        "concerns": kinds.value_counts(sort=True).head(_MAX_LINES).rows(),
+        "has_labels": "label" in scores.columns and scores["label"].count() > 0,
+        "explains": run.model.is_storable,
+        "concerns": [
+            {"kind": kind, "title": CONCERNS.get(kind, kind), "objects": count, "listed": True}
+            for kind, count in kinds.value_counts(sort=True).head(_MAX_LINES).rows()
+        ],
         "inputs": inputs[:_MAX_LINES],
         "input_count": len(inputs),
         "options": _lines({k: str(v) for k, v in options.items() if v not in (None, [], {})}),
@@ -51,7 +60,7 @@ def overview(run: Run) -> dict[str, Any]:
         "unread": _lines(info.get("unread", {})),
         "unread_count": len(info.get("unread", {})),
         "skipped": _lines(info["skipped_by_reason"]),
-        **_classes(run),
+        **_classes(run, make_rows, threshold),
         **_measurements(run),
     }
 
@@ -64,43 +73,55 @@ def _measurements(run: Run) -> dict[str, Any]:
     """What was measured: the kind of photometry, and the features."""
     examples = run.curves(run.scores["object_id"].head(10))
     known = examples.objects.columns + examples.points.columns if examples else []
-    difference = "photometry" in known and photometry_kind(run) == "difference"
+    stated = examples.objects["photometry"] if examples and "photometry" in known else []
     features = [(name, describe(name)) for name in listed_features(run)]
     return {
         "has_curves": examples is not None,
         "has_cutouts": "cutout_source" in known,
-        "from_alerts": "source_id" in known,
-        "magnitude": "Difference magnitude" if difference else "Magnitude",
+        "from_alerts": "source_id" in known or bool({"difference", "both"} & set(stated)),
+        "fields": [
+            {"name": field.name, "unit": field.unit, "description": field.description}
+            for field in FIELDS.values()
+        ],
         "features": [(name, feature.unit, feature.description) for name, feature in features],
     }
 
 
-def _classes(run: Run) -> dict[str, Any]:
-    """Each predicted class's size, distribution of scores and top ten."""
-    scores = run.scores.select("class", "branch", "score", "flagged", "out_of_scope")
-    in_scope = scores.filter(~pl.col("out_of_scope"))["score"].to_numpy()
-    edges = np.linspace(0, np.clip(in_scope.max(initial=0), 3, 8), _SCORE_BINS + 1)
-    leaders = run.candidates.drop_nulls("class_rank").partition_by("class", as_dict=True)
-    classes = []
-    for (name,), members in scores.drop_nulls("class").partition_by("class", as_dict=True).items():
-        values = members.filter(~pl.col("out_of_scope"))["score"].clip(0, edges[-1])
-        classes.append(
-            {
-                "name": name,
-                "branch": members["branch"].mode().min(),
-                "count": members.height,
-                "flagged": members["flagged"].sum(),
-                "histogram": np.histogram(values, edges)[0].tolist(),
-                "top": list_rows(leaders[name,]) if (name,) in leaders else [],
-            }
-        )
+def _classes(run: Run, make_rows: RowMaker, threshold: float) -> dict[str, Any]:
+    """Each predicted class's size, top ten, and distribution of scores outside those set apart."""
+    scores = run.scores.select("class", "branch", "score", "flagged", clean=CLEAN)
+    highest = np.clip(scores.filter("clean")["score"].to_numpy().max(initial=0), 3, 8)
+    limit, width = -np.log10(max(threshold, 1e-8)), highest / _SCORE_BINS
+    if limit > width:  # no bar straddles the threshold
+        width = limit / round(limit / width)
+    edges = width * np.arange(np.ceil(highest / width) + 1)
+    leaders = make_rows(make_rows.candidates.drop_nulls("class_rank"))
+
+    def histogram(members: pl.DataFrame) -> list[int]:
+        return list(map(int, np.histogram(members["score"].clip(0, edges[-1]), edges)[0]))
+
+    classes = [
+        {
+            "name": name,
+            "branch": members["branch"].mode().min(),
+            "count": members.height,
+            "flagged": members["flagged"].sum(),
+            "set_apart": (~members["clean"]).sum(),
+            "histogram": histogram(members.filter("clean")),
+            "flagged_histogram": histogram(members.filter("flagged")),
+            "top": [row for row in leaders if row["class"] == name],
+        }
+        for (name,), members in scores.drop_nulls("class").group_by("class")
+    ]
     classes.sort(key=lambda entry: (entry["branch"] or "", -entry["count"], entry["name"]))
     return {"classes": classes[:_MAX_CLASSES], "score_edges": edges.round(3).tolist()}
 
 
 def verdict_summary(run: Run) -> dict[str, Any]:
-    """The standing verdicts, and their counts in bins of rank with about as many in each."""
-    table = run.verdicts.table()
+    """The verdicts that were not undone, and the latest ones' counts in bins of rank."""
+    revision = run.verdicts.revision  # read first, so that no later verdict is taken as sent
+    columns = ("id", "object_id", "verdict", "note", "who", "when")
+    table = pl.DataFrame(run.verdicts.history(), schema=dict.fromkeys(columns, pl.String))
     ranks = run.scores.filter(among(table["object_id"])).select("object_id", "rank")
     table = table.join(ranks, "object_id", "left", maintain_order="left")
     judged = table.drop_nulls("rank").unique("object_id", keep="last").sort("rank")
@@ -109,4 +130,4 @@ def verdict_summary(run: Run) -> dict[str, Any]:
         counts = Counter(group["verdict"])
         span = {"from": group["rank"][0], "to": group["rank"][-1]}
         bins.append(span | {"counts": [counts[name] for name in VERDICTS]})
-    return {"entries": table.to_dicts(), "bins": bins}
+    return {"entries": table.to_dicts(), "bins": bins, "revision": revision}

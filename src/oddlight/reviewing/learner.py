@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oddlight.model.similarity import Space
+from oddlight.model.similarity import FeatureSpace
 
 _TOP_INTEREST = 0.85  # expected of the first in the fixed ranking; an outlier's is 1
 _WIDTH = 3.0  # of the wide kernel, in units of the population's total variance
@@ -67,13 +67,13 @@ class Learner:
 
     Parameters
     ----------
-    space : Space
+    space : FeatureSpace
         The objects' scaled features.
     scores : ndarray, shape (objects,)
         The fixed ranking; higher is stranger.
     """
 
-    def __init__(self, space: Space, scores: np.ndarray) -> None:
+    def __init__(self, space: FeatureSpace, scores: np.ndarray) -> None:
         self._space = space
         by_score = np.argsort(-scores, kind="stable")
         self._leaders = by_score[:_SHORTLIST_BY_SCORE]
@@ -114,7 +114,7 @@ class Learner:
         leading = self._leaders[:_SMOOTHED_RANKS]
         if len(leading) <= _NEIGHBOURS:
             return self._strangeness
-        leaders = Space(self._space.points[self._leaders])
+        leaders = FeatureSpace(self._space.points[self._leaders])
         neighbours, _ = leaders.nearest(np.arange(len(leading)), _NEIGHBOURS)
         known = self._strangeness[self._leaders[neighbours]].mean(axis=1)
         mean = np.minimum(self._strangeness, np.quantile(known, 0.25))

@@ -9,7 +9,7 @@ import polars as pl
 
 from oddlight.curves import among
 from oddlight.errors import OddlightError
-from oddlight.report.population import Population
+from oddlight.report.embedding import RunEmbedding
 from oddlight.reviewing.learner import LearnedOrder, Learner
 from oddlight.runs import Run, open_run
 from oddlight.runs.candidates import CLEAN
@@ -44,7 +44,7 @@ class Review:
         self.who = who or default_reviewer()
         self._where = run.info["cuts"] if where is None else where
         self._pool: pl.DataFrame | None = None
-        self._prepared: tuple[Population, Learner] | None = None
+        self._prepared: tuple[RunEmbedding, Learner] | None = None
         self._last_order: tuple[dict[str, str], LearnedOrder] | None = None
         self._preparing, self._learning = threading.Lock(), threading.Lock()
 
@@ -149,7 +149,7 @@ class Review:
         """
         if count < 0:
             raise OddlightError(f"cannot list {count} similar objects")
-        return self.population.nearest([self.known(object_id)], count, normal=normal).drop("near")
+        return self.embedding.nearest([self.known(object_id)], count, normal=normal).drop("near")
 
     def export(self, path: str | Path) -> None:
         """Write the standing verdicts as CSV.
@@ -198,7 +198,8 @@ class Review:
         return str(object_id)
 
     @property
-    def population(self) -> Population:
+    def embedding(self) -> RunEmbedding:
+        """Every object's scaled features, which are loaded on first use."""
         return self._prepare()[0]
 
     def teaching_verdicts(self) -> dict[str, str]:
@@ -211,21 +212,21 @@ class Review:
         """The positions in `ranks`, which are fixed ranks, from most to least promising."""
         if not (verdicts := self.teaching_verdicts()):
             return np.arange(len(ranks))
-        population, learner = self._prepare()
+        embedding, learner = self._prepare()
         with self._learning:
             if self._last_order is None or self._last_order[0] != verdicts:
                 interest = np.array([_INTEREST[verdict] for verdict in verdicts.values()])
-                rows = population.rows_of(list(verdicts))
+                rows = embedding.rows_of(list(verdicts))
                 self._last_order = verdicts, learner.learn(rows, interest)
             return self._last_order[1].order(ranks.to_numpy().astype(np.int64) - 1)
 
-    def _prepare(self) -> tuple[Population, Learner]:
+    def _prepare(self) -> tuple[RunEmbedding, Learner]:
         with self._preparing:
             if self._prepared is None:
-                population = Population(self.run)
-                # By rank, so that objects set apart as bad data do not pass for strange company
-                learner = Learner(population.space, -np.arange(len(population.space)))
-                self._prepared = population, learner
+                embedding = RunEmbedding(self.run)
+                # By rank, so that objects set apart as bad data do not pass for strange neighbours
+                learner = Learner(embedding.space, -np.arange(len(embedding.space)))
+                self._prepared = embedding, learner
             return self._prepared
 
 

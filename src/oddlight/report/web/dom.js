@@ -1,6 +1,7 @@
 // Building the page. Strings always become text nodes, so ids, labels and notes stay text.
 
 const $ = (id) => document.getElementById(id);
+const known = (value) => value !== null && value !== undefined;
 
 /** h("div.card", {onclick}, "text", child, [more]); null and false children are left out. */
 function h(selector, ...parts) {
@@ -16,7 +17,7 @@ function h(selector, ...parts) {
 }
 
 function fill(element, ...children) {
-  const present = (child) => child !== null && child !== undefined && child !== false;
+  const present = (child) => known(child) && child !== false;
   element.replaceChildren(...children.flat(Infinity).filter(present));
   return element;
 }
@@ -33,7 +34,7 @@ function choices(labels, chosen, choose) {
   const mark = (label) => buttons.forEach((b, i) => b.classList.toggle("on", labels[i] === label));
   const pick = (label) => { mark(label); choose(label); };
   mark(chosen);
-  return Object.assign(h("div.choices", buttons), { pick, mark });
+  return Object.assign(h("div.choices", buttons), { pick });
 }
 
 function table(heads, rows) {
@@ -45,10 +46,16 @@ function table(heads, rows) {
 const count = (value) => value.toLocaleString("en-US");
 const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
 const percent = (share) => `${Math.round(100 * share)}%`;
-const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
+const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+/** An MJD as a date in UTC, or as a bare number if it counts from some other origin. */
+function calendarDate(mjd) {
+  const date = mjd > 15000 && mjd < 100000 && new Date((mjd - 40587) * 864e5).toISOString().slice(0, 10);
+  return date ? `${date} (MJD ${mjd.toFixed(1)})` : `day ${number(mjd, 6)}`;
+}
 
 function number(value, digits = 3) {
-  if (value === null || value === undefined) return "–";
+  if (!known(value)) return "–";
   if (Number.isInteger(value) && Math.abs(value) < 1e9) return count(value);
   const tiny = Math.abs(value) < 1e-4 || Math.abs(value) >= 1e9;
   return tiny ? value.toExponential(digits - 1) : String(Number(value.toPrecision(digits)));
@@ -56,6 +63,11 @@ function number(value, digits = 3) {
 
 function extent(values) {
   return values.reduce(([low, high], v) => [Math.min(low, v), Math.max(high, v)], [Infinity, -Infinity]);
+}
+
+function toast(message) {
+  $("saved")?.remove();
+  document.body.append(h("div.clip", { id: "saved", role: "status" }, message));
 }
 
 function warn(message) {

@@ -1,25 +1,54 @@
 // The page of one object.
 
-// `id` is the object asked for; `ready` says that it is the one on the screen.
-const shown = { id: null, ready: false, fold: null };
+// `id` is the object asked for. `row` is that of the object on the screen, if a scored one is.
+const shown = { id: null, row: null, partial: false, fold: null, highlight: null };
 
-async function openObject(id) {
-  Object.assign(shown, { id, ready: false });
-  showView("objects");
-  markShownRow();
-  const object = await source.object(id);
+async function showObject(id) {
+  shown.id = id;
+  const object = await source.object(id).catch((error) => listedObject(id, error));
   if (shown.id !== id) return;
-  const neighbours = { normal: h("div.waiting"), similar: h("div.waiting") };
-  const drawings = [];
+  if (!object.row) return showNotice(id, absence(object), object.partial);
+  const neighbours = { normal: h("div.waiting"), similar: h("div.waiting") }, drawings = [];
   clearPlots($("object"));
+  Object.assign(shown, { row: object.row, partial: object.partial, fold: null, highlight: null });
   fill($("object"), heading(object), notes(object), h("div.panels", panels(object, neighbours, drawings)));
   $("object").scrollTop = 0;
-  shown.ready = true;
-  if (!reconnecting) warn(null);
-  showOwnVerdict();
-  drawings.forEach((draw) => draw());
+  showObjectVerdicts();
+  whenSeen($("object"), () => drawings.forEach((draw) => draw()));
+  if (object.brief) return;
   if (source.live && overview.has_cutouts) showCutouts(id, neighbours.normal.parentElement);
-  if (!object.brief) showNeighbours(id, neighbours);
+  showNeighbours(id, neighbours);
+}
+
+/** What the list knows of an object: enough to go on with while the server is away. */
+function listedObject(id, { message }) {
+  const row = list.rows.find((other) => other.object_id === id);
+  return { row, curve: thumbnailCurves.get(id), brief: true, partial: message };
+}
+
+function absence({ skipped, unsure, partial }) {
+  if (skipped) return `This object was skipped, so it has no score: ${skipped}.`;
+  if (unsure) return ["This report holds no object of this id. It has the top of each list and a sample of the rest; ",
+    h("code", "oddlight review"), " shows every object in the run."];
+  return partial ?? "This run has no object of this id.";
+}
+
+function showNotice(title, text, partial = false) {
+  Object.assign(shown, { row: null, partial, fold: null, highlight: null });
+  clearPlots($("object"));
+  fill($("object"), h("div.notice", h("h1", title), h("p", text)));
+  showObjectVerdicts();
+}
+
+/** Say why no object is open: the list is empty, or nothing in it is left to judge. */
+function showNothingLeft() {
+  shown.id = null;
+  const waiting = list.rows.filter((row) => !verdicts.latest.has(row.object_id));
+  const verdictsLink = link("", { view: "verdicts" }, "See the verdicts");
+  if (waiting.length) showNotice("Nothing is free", "Others are looking at the last objects in this list.");
+  else if (list.total > list.offset + list.rows.length) showNotice("Waiting for more", "The rest of the list is on the server.");
+  else if (list.total || emptyList() === "All judged.") showNotice("All judged", ["Every object in this list has a verdict. ", verdictsLink]);
+  else showNotice("No objects", emptyList());
 }
 
 async function showNeighbours(id, places) {
@@ -33,137 +62,79 @@ async function showNeighbours(id, places) {
   await drawThumbnails($("object"));
 }
 
-function heading({ row, facts = {} }) {
-  const fact = (before, value, after = "") =>
-    value !== null && value !== undefined && h("span", before, h("b", value), after);
-  const known = (value, format) => typeof value === "number" ? format(value) : null;
+function heading({ row, facts = {}, headline = row.headline }) {
+  const fact = (before, value, ...after) => known(value) && h("span", before, h("b", value), after);
+  const given = (value, format) => known(value) ? format(value) : null;
   const branch = overview.branches.length > 1 && row.branch ? ` · ${row.branch}` : "";
   return [
     h("div.title", h("h1", row.object_id), row.flagged && h("span.tag.flagged", "flagged"),
       LIST_MEANINGS[row.list] && h("span.tag.concern", LIST_NAMES[row.list].toLowerCase()),
-      plantedTag(row.object_id), h("span.spacer"), h("div.links", links(row))),
+      row.rising && h("span.tag.rising", "rising"), plantedTag(row.object_id), lookAlikes(row),
+      h("span.spacer"), h("div.links", outwardLinks(row))),
+    headline && h("p.headline", capitalised(headline)),
     h("div.facts",
-      fact("rank ", known(row.rank, count)),
-      fact("score ", known(row.score, (score) => score.toFixed(2)), known(row.p_value, (p) => ` (p = ${number(p, 2)})`)),
-      fact("class ", row.class, [known(row.class_probability, (p) => ` ${percent(p)}`), branch]),
-      fact("", known(facts.n_points, count), [" points", known(facts.time_span, (days) => ` in ${number(days)} days`)]),
-      fact("peak ", known(facts.peak_mag, (mag) => mag.toFixed(1)), " mag"),
+      fact("rank ", count(row.rank)),
+      fact("score ", row.score.toFixed(2), ` (p = ${number(row.p_value, 2)})`),
+      fact(known(row.class_probability) ? "predicted class " : "compared with ", row.class,
+        given(row.class_probability, (p) => ` ${percent(p)}`), branch),
+      fact("your label ", row.label, row.label_agreement === "differs" && " (disagrees)"),
+      fact("known as ", row.match_name, given(row.match_type, (type) => `, ${type}`), given(row.match_arcsec, (d) => `, ${d.toFixed(1)}″ away`)),
+      fact("", given(facts.n_points, count), " points", given(facts.time_span, (days) => ` in ${number(days)} days`)),
+      fact("peak ", given(facts.peak_mag, (mag) => mag.toFixed(1)), " mag"),
+      fact("last seen ", given(row.last_mjd, calendarDate),
+        given(row.last_mag, (mag) => [" at ", h("b", mag.toFixed(1)), ` ${row.last_band ?? "mag"}`]), row.rising === false && ", not rising"),
       hasPosition(row) && h("span", `RA ${row.ra.toFixed(5)}, Dec ${signed(row.dec)}`)),
   ];
 }
 
-const hasPosition = (row) => typeof row.ra === "number" && typeof row.dec === "number";
-const signed = (degrees) => (degrees < 0 ? "" : "+") + degrees.toFixed(5);
-
-function links(row) {
-  if (overview.simulated) return [];
-  const id = row.object_id, found = [];
-  const link = (name, address, query) => found.push(h("a", {
-    href: query ? `${address}?${new URLSearchParams(query)}` : address, target: "_blank", rel: "noopener noreferrer",
-  }, name));
-  if (/^ZTF\d\d[a-z]{7}$/.test(id)) {
-    link("ALeRCE", `https://alerce.online/object/${id}`);
-    link("Fink", `https://fink-portal.org/${id}`);
-  } else if (/^\d{18}$/.test(id) && overview.from_alerts) {
-    link("ALeRCE", `https://lsst.alerce.online/object/${id}`, { survey: "lsst" });
-    link("Fink", `https://lsst.fink-portal.org/${id}`);
-  }
-  if (hasPosition(row)) {
-    const [ra, dec] = [row.ra.toFixed(5), signed(row.dec)];
-    link("SIMBAD", "https://simbad.cds.unistra.fr/simbad/sim-coo", { Coord: `${ra} ${dec}`, Radius: 10, "Radius.unit": "arcsec" });
-    link("NED", "https://ned.ipac.caltech.edu/conesearch", {
-      search_type: "Near Position Search", in_csys: "Equatorial", in_equinox: "J2000", coordinates: `${ra}d ${dec}d`, radius: 0.2,
-    });
-    link("TNS", "https://www.wis-tns.org/search", { ra, decl: dec, radius: 5, coords_unit: "arcsec" });
-    link("VSX", "https://www.aavso.org/vsx/index.php", { view: "results.get", coords: `${ra} ${dec}`, format: "d", size: 10, unit: 3 });
-  }
-  return found;
-}
-
-function notes({ row, brief }) {
+function notes({ row, brief, partial }) {
+  const more = partial ? `This is only part of the page. ${partial}`
+    : ["A report holds the full pages of its leading objects only. To see this one's, run ", h("code", "oddlight review"), " on the run's folder."];
   return [
-    row.concerns.map((concern) => h("p.note", concern)),
+    row.unlike_type && h("p.note.remarkable", row.unlike_type),
+    (row.concerns ?? []).map((concern) => h(`p.note.${row.list === "candidates" ? "mild" : ""}`, concern)),
     h("div", { id: "given" }),
-    brief && h("p.soft", "A report holds the full pages of its leading objects only. To see this one's, run ",
-      h("code", "oddlight review"), " on the run's folder."),
+    brief && h("p.soft.brief", more),
   ];
 }
 
-/** The cards, most telling first. Plots are drawn later, by `drawings`, once they have a size. */
+/** The cards, most telling first. */
 function panels(object, neighbours, drawings) {
-  const { curve, brief, fits = [] } = object;
-  const drawable = curve?.bands.some((band) => band.time.length), periodic = drawable && curve.period;
-  shown.fold = null;
-  const timeCard = drawable && curveCard(curve, fits, { lead: !periodic, span: brief ? 12 : 7 }, drawings);
-  const [foldCard, powerCard] = drawable ? periodCards(object, drawings) : [];
-  if (brief) return [foldCard, timeCard];
-  const normal = card("Nearest normal objects", { hint: "the closest of those that are not strange" }, neighbours.normal);
-  const odds = probabilityCard(object);
-  const second = [periodic ? timeCard : foldCard, powerCard].filter(Boolean);
-  if (second.length === 1) second[0].style.setProperty("--span", 12);
+  const { curve, brief, reasons } = object;
+  const drawable = hasPoints(curve) || hasPoints(curve, "flux"), periodic = hasPoints(curve) && curve.period;
+  const timeCard = drawable && curveCard(object, { lead: !periodic, span: 7 }, drawings);
+  const [foldCard, powerCard] = hasPoints(curve) ? periodCards(object, drawings) : [];
+  const why = reasons && reasonCard(object), odds = !brief && probabilityCard(object);
   return [
-    periodic ? foldCard : timeCard, reasonCard(object, drawable ? 5 : 12), normal, second,
-    card("Most similar objects", { hint: "strange or not", span: odds ? 9 : 12 }, neighbours.similar), odds,
-    featureCard(object),
+    periodic ? sideBySide(foldCard, why) : sideBySide(timeCard, why),
+    !brief && card("Nearest normal objects", { hint: "the closest of those that are not strange" }, neighbours.normal),
+    periodic && sideBySide(timeCard, powerCard),
+    contextCard(object),
+    !brief && [card("Most similar objects", { hint: "strange or not", span: odds ? 9 : 12 }, neighbours.similar), odds],
+    !periodic && foldCard,
+    !brief && featureCard(object),
   ];
 }
 
-function curveCard(curve, fits, { lead, span }, drawings) {
-  const element = h(`div.plot.${lead ? "lead" : ""}`);
-  const drawn = curve.bands.reduce((sum, band) => sum + band.time.length, 0);
-  const hint = [
-    drawn < curve.points && `${count(drawn)} of ${count(curve.points)} points`,
-    curve.bands.some((band) => band.limit_time.length) && "▾ upper limit",
-    curve.bands.some((band) => band.negative.length) && "○ fainter than the reference",
-    "drag to zoom",
-  ].filter(Boolean).join(" · ");
-  drawings.push(() => plotCurve(element, curve, fits));
-  return card("Light curve", { hint, span }, element);
+function sideBySide(left, right) {
+  [[left, right ? 7 : 12], [right, left ? 5 : 12]].forEach(([element, span]) => element && element.style.setProperty("--span", span));
+  return [left, right];
 }
 
-function periodCards({ curve, facts, fits = [], periodogram, brief }, drawings) {
-  const period = facts?.period ?? curve.period;
-  if (!period) return [];
-  const folded = h(`div.plot.${curve.period ? "lead" : ""}`), power = h("div.plot");
-  const factors = { "½ P": 0.5, P: 1, "2 P": 2 }, labels = Object.keys(factors);
-  let chosen = "P";
-  const fold = (label) => plotFolded(folded, curve, period * factors[chosen = label], label === "P" ? fits : []);
-  const controls = choices(labels, chosen, fold);
-  shown.fold = () => controls.pick(labels[(labels.indexOf(chosen) + 1) % labels.length]);
-  drawings.push(() => whenSeen(folded, () => fold(chosen)));
-  const foldAt = (picked) => { controls.mark(null); plotFolded(folded, curve, picked, []); };
-  if (periodogram) drawings.push(() => whenSeen(power, () => plotPeriodogram(power, periodogram, period, foldAt)));
-  const hint = `P = ${number(period, 6)} days${curve.period ? "" : ", not a convincing period"}`;
-  return [
-    card("Folded", { hint, controls, span: brief ? 12 : 7 }, folded),
-    periodogram && card("Periodogram", { hint: "click a peak to fold there", span: 5 }, power),
-  ];
-}
-
-/** Put off drawing until the element scrolls into view, so that stepping through is quick. */
-function whenSeen(element, draw) {
-  if (element.getBoundingClientRect().top < innerHeight) return draw();
-  const watcher = new IntersectionObserver((entries) => {
-    if (!entries.some((entry) => entry.isIntersecting)) return;
-    watcher.disconnect();
-    draw();
-  });
-  watcher.observe(element);
-}
-
-function reasonCard({ reasons, row }, span) {
-  const line = (reason) => h("div.reason",
-    h("div", { title: reason.feature }, capitalised(reason.sentence), " ",
+function reasonCard({ reasons, row }) {
+  const line = (reason, index) => h("div.reason",
+    { onpointerenter: () => shown.highlight?.(reason), onpointerleave: () => shown.highlight?.(null) },
+    h("div", { title: reason.feature }, hasStretch(reason) && h("span.badge", index + 1), capitalised(reason.sentence), " ",
       h("small", { title: "What this adds to the score" }, `+${reason.contribution.toFixed(2)}`)),
     strip(reason));
   const hint = reasons.length > 0 && `the dot is this object; the bar, ${row.class ?? "normal objects"}`;
-  return card(row.p_value < 0.1 ? "Why it stands out" : "What is least typical", { hint, span },
-    reasons.length ? reasons.map(line) : h("p.empty", "No feature raises its score."));
+  return card(row.p_value < 0.1 ? "Why it stands out" : "What is least typical", { hint },
+    reasons.length ? reasons.map(line) : h("p.empty", overview.explains ? "No feature raises its score." : "No reasons were kept for this object."));
 }
 
 /** Where a value lies in its class: the middle 90% and 50%, and the median. */
 function strip({ value, typical, p05, p25, p75, p95 }) {
-  if ([value, typical, p05, p25, p75, p95].includes(null)) return null;
+  if (![value, typical, p05, p25, p75, p95].every(known)) return null;
   const [low, high] = padded(extent([value, p05, p95]), 0.06, 1e-12);
   const at = (x) => `${(100 * (x - low)) / (high - low)}%`;
   const bar = (kind, from, to) => h(`i.${kind}`, { style: { left: at(from), width: at(low + to - from) } });
@@ -171,6 +142,16 @@ function strip({ value, typical, p05, p25, p75, p95 }) {
     + `Middle half: ${number(p25)} to ${number(p75)}\nMiddle 90%: ${number(p05)} to ${number(p95)}`;
   return h("div.strip", { title }, h("i.axis"), bar("whisker", p05, p95), bar("box", p25, p75),
     h("i.median", { style: { left: at(typical) } }), h("i.value", { style: { left: at(value) } }));
+}
+
+/** What the alerts and the catalogue say of the object. */
+function contextCard({ context = [] }) {
+  const entry = ([name, value]) => {
+    const { unit = "", description = "" } = overview.fields.find((field) => field.name === name) ?? {};
+    const text = unit === "JD" ? calendarDate(value - 2400000.5) : `${typeof value === "number" ? number(value, 4) : value} ${unit}`;
+    return h("div", h("dt", name, h("small", description)), h("dd", text));
+  };
+  return context.length > 0 && card("Context", { hint: "from the alerts and the catalogue" }, h("dl.context", context.map(entry)));
 }
 
 function probabilityCard({ probabilities }) {

@@ -20,7 +20,7 @@ const phaseOf = (time, epoch, period) => ((((time - epoch) / period) % 1) + 1) %
 
 /** The times worth showing: those of the detections, without a few stray ones years away. */
 function mainSpan(curve) {
-  const times = curve.bands.flatMap((band) => band.time).sort((a, b) => a - b);
+  const times = curve.bands.flatMap((band) => band.time ?? []).sort((a, b) => a - b);
   const stray = Math.floor(times.length * 0.05);
   const [low, high] = [times[stray], times[times.length - 1 - stray]];
   return extent(times.filter((time) => time >= low - 2 * (high - low) && time <= high + 2 * (high - low)));
@@ -28,10 +28,10 @@ function mainSpan(curve) {
 
 function drawThumbnail(canvas, curve) {
   const [width, height] = [canvas.clientWidth, canvas.clientHeight];
-  const mags = curve.bands.flatMap((band) => band.mag);
+  const bands = curve.bands.filter((band) => band.time), mags = bands.flatMap((band) => band.mag);
   if (!width || !mags.length) return;
   const labelled = height > 50;
-  const [left, bottom, radius] = labelled ? [30, 15, mags.length > 150 ? 1.3 : 1.9] : [3, 3, 1.1];
+  const [left, bottom, radius] = labelled ? [30, 15, mags.length > 150 ? 1.3 : 1.9] : [3, 3, mags.length > 8 ? 1.1 : 1.8];
   const [bright, faint] = extent(mags);
   const [start, end] = curve.period ? [0, 2] : mainSpan(curve);
   const x = (value) => left + ((value - start) / (end - start || 1)) * (width - left - 3);
@@ -46,16 +46,17 @@ function drawThumbnail(canvas, curve) {
     pen.fillText(curve.period ? `folded at ${number(curve.period, 4)} d` : `${number(end - start)} days`,
       width - 2, height - 5);
   }
-  pen.globalAlpha = 0.8;
-  for (const band of curve.bands) {
-    pen.fillStyle = bandColour(band.name);
+  Object.assign(pen, { globalAlpha: 0.8, lineWidth: 0.6 });
+  for (const band of bands) {
+    const negative = new Set(band.negative);
+    pen.fillStyle = pen.strokeStyle = bandColour(band.name);
     band.time.forEach((time, index) => {
       if (!curve.period && (time < start || time > end)) return;
       const phase = curve.period && phaseOf(time, curve.epoch, curve.period);
       for (const place of curve.period ? [phase, phase + 1] : [time]) {
         pen.beginPath();
         pen.arc(x(place), y(band.mag[index]), radius, 0, 2 * Math.PI);
-        pen.fill();
+        pen[negative.has(index) ? "stroke" : "fill"]();
       }
     });
   }
@@ -74,9 +75,7 @@ async function drawThumbnails(element) {
   const waiting = blank.filter((canvas) => !thumbnailCurves.has(canvas.objectId));
   blank.forEach(draw);
   if (!waiting.length) return;
-  for (const [id, curve] of await source.curves(waiting.map((canvas) => canvas.objectId))) {
-    thumbnailCurves.set(id, curve);
-  }
+  for (const curve of await source.curves(waiting.map((canvas) => canvas.objectId))) thumbnailCurves.set(curve.object_id, curve);
   waiting.forEach(draw);
 }
 
@@ -86,7 +85,7 @@ function redrawThumbnails(element) {
 }
 
 function gallery(rows, caption) {
-  const tile = (row) => h("div.tile", { onclick: () => openObject(row.object_id), title: row.object_id },
+  const tile = (row) => objectLink(row.object_id, "tile", { title: row.headline ?? row.object_id },
     h("div.line", h("span.clip", row.object_id), h("span.spacer"), caption(row)), thumbnail(row.object_id));
   return h("div.gallery", rows.map(tile));
 }

@@ -1,16 +1,13 @@
-// The pages about the run as a whole: classes, map and summary.
-
-function objectLink(id) {
-  return h("a", { href: `#${new URLSearchParams({ object: id })}` }, id);
-}
+// The pages about the run as a whole: classes, map, verdicts and summary.
 
 function showClasses(page) {
-  const section = ({ name, branch, count: size, flagged, histogram, top }) => {
+  const section = ({ name, branch, count: size, flagged, set_apart: apart, histogram, flagged_histogram: flags, top }) => {
     const chart = h("div.plot");
-    const hint = [overview.branches.length > 1 && branch, plural(size, "object"), `${count(flagged)} flagged`];
+    const hint = [overview.branches.length > 1 && branch, plural(size, "object"), `${count(flagged)} flagged`,
+      apart && `${count(apart)} set apart and not in the histogram`];
     const tiles = top.length ? gallery(top, (row) => verdictTag(row.object_id) ?? scoreOf(row)) : h("p.empty", "No candidates.");
     const element = card(name, { hint: hint.filter(Boolean).join(" · ") }, h("div.class-body", chart, tiles));
-    return { element, draw: () => { plotScores(chart, histogram); drawThumbnails(element); } };
+    return { element, draw: () => { plotScores(chart, histogram, flags); drawThumbnails(element); } };
   };
   const sections = overview.classes.map(section);
   clearPlots(page);
@@ -20,26 +17,31 @@ function showClasses(page) {
   sections.forEach(({ element, draw }) => whenSeen(element, draw));
 }
 
-const mapSettings = { colour: "Score", place: "Similarity" };
-
 async function showMap(page) {
   if (!page.children.length) fill(page, h("p.empty", "Drawing the map…"));
   const map = await source.map(), chart = h("div.plot");
-  const set = (setting) => (value) => { mapSettings[setting] = value; plotMap(chart, map); };
+  const set = (setting) => (value) => {
+    setAddress({ [setting]: value, ...(setting === "place" && { zoom: null }) });
+    plotMap(chart, map);
+  };
   const controls = [
-    map.ra?.some((ra) => ra !== null) && [choices(["Similarity", "Sky"], mapSettings.place, set("place")), " "],
-    h("span.soft", "Colour by"), choices(["Score", "Class"], mapSettings.colour, set("colour")),
+    map.ra?.some((ra) => ra !== null) && [choices(["Similarity", "Sky"], here().place, set("place")), " "],
+    h("span.soft", "Colour by"), choices(["Score", "Class"], here().colour, set("colour")),
   ];
   const part = map.x.length < overview.counts.scored
     ? `${count(map.x.length)} of ${count(overview.counts.scored)} objects: the top of the list and a sample of the rest. ` : "";
   clearPlots(page);
   fill(page, card("The population", { hint: `${part}Click a point to open it.`, controls }, chart));
   await plotMap(chart, map);
-  chart.on("plotly_click", (event) => openObject(map.object_id[event.points[0].customdata]));
+  chart.on("plotly_click", (event) => go({ view: "objects", object: map.object_id[event.points[0].customdata] }));
+  chart.on("plotly_relayout", () => {
+    const { xaxis: x, yaxis: y } = chart.layout;
+    setAddress({ zoom: x.autorange && y.autorange ? null : [...x.range, ...y.range].map((edge) => edge.toPrecision(6)).join("_") });
+  });
 }
 
 function plotMap(chart, map) {
-  const sky = mapSettings.place === "Sky", [x, y] = sky ? [map.ra, map.dec] : [map.x, map.y];
+  const sky = here().place === "Sky", [x, y] = sky ? [map.ra, map.dec] : [map.x, map.y];
   const strangestLast = map.x.map((_, index) => index).sort((a, b) => map.score[a] - map.score[b]);
   const trace = (rows, name, marker) => ({
     name: plain(name), mode: "markers", customdata: rows, x: rows.map((i) => x[i]), y: rows.map((i) => y[i]),
@@ -58,16 +60,42 @@ function plotMap(chart, map) {
   const apart = trace(strangestLast.filter((i) => map.set_apart[i]), "set apart", { color: "#8a93a5", symbol: "x", size: 6 });
   const found = trace(strangestLast.filter((i) => verdicts.latest.get(map.object_id[i])?.verdict === "outlier"),
     "judged outlier", { color: "#0b8a5f", symbol: "circle-open", size: 17, line: { width: 2 } });
-  return plot(chart, [apart, ...(mapSettings.colour === "Class" ? byClass : [byScore]), found], {
-    xaxis: sky ? axis("Right ascension (degrees)", { autorange: "reversed" }) : { visible: false },
-    yaxis: sky ? axis("Declination (degrees)") : { visible: false }, showlegend: true,
+  const zoom = here().zoom.split("_").map(Number), zoomed = zoom.length === 4 && zoom.every(Number.isFinite);
+  const range = (from) => zoomed && { range: zoom.slice(from, from + 2), autorange: false };
+  return plot(chart, [apart, ...(here().colour === "Class" ? byClass : [byScore]), found], {
+    xaxis: { ...(sky ? axis("Right ascension (degrees)", { autorange: "reversed" }) : { visible: false }), ...range(0) },
+    yaxis: { ...(sky ? axis("Declination (degrees)") : { visible: false }), ...range(2) }, showlegend: true,
   });
+}
+
+function showVerdicts(page) {
+  page.history = JSON.stringify(verdicts.history);
+  const { standing: entries, bins } = verdicts, chart = h("div.plot");
+  clearPlots(page);
+  if (!entries.length) return fill(page, h("p.empty", "No verdicts yet. Open a candidate and press O, W, N or B."));
+  const tally = ({ name, colour }) => h("div.card.soft",
+    h("b", { style: { color: colour } }, count([...verdicts.latest.values()].filter((entry) => entry.verdict === name).length)), name);
+  const row = (entry) => [
+    entry.rank === null ? entry.object_id : objectLink(entry.object_id), entry.rank === null ? "not in this run" : number(entry.rank),
+    tagOf(entry), entry.note, entry.who, entry.unsaved ? "not saved yet" : localTime(entry.when),
+  ];
+  const download = source.live && h("a", { href: source.address("verdicts.csv"), download: "verdicts.csv" }, "Export CSV");
+  fill(page, h("div.figures", VERDICTS.map(tally)),
+    card("Verdicts against rank", { hint: "each object's latest verdict" }, chart),
+    card(plural(entries.length, "verdict"), { controls: download },
+      table(["Object", "Rank", "Verdict", "Note", "Who", "When"], entries.slice(-2000).reverse().map(row))));
+  const share = (bin, index) => bin.counts[index] / bin.counts.reduce((a, b) => a + b);
+  plot(chart, VERDICTS.map(({ name, colour }, index) => ({
+    type: "bar", name, marker: { color: colour }, x: bins.map((bin) => `${count(bin.from)}–${count(bin.to)}`),
+    y: bins.map((bin) => share(bin, index)), customdata: bins.map((bin) => bin.counts[index]),
+    hovertemplate: "%{customdata} (%{y:.0%})",
+  })), { barmode: "stack", xaxis: axis("Rank", { type: "category" }), yaxis: axis("Share", { tickformat: ".0%" }) });
 }
 
 const byChance = () => overview.by_chance < 10 ? number(overview.by_chance, 2) : count(Math.round(overview.by_chance));
 
 function showRun(page) {
-  const { counts, lists } = overview;
+  const { counts } = overview;
   const figure = (value, label) => h("div.card.soft", h("b", { style: { color: "var(--ink)" } }, value), label);
   const listing = (title, rows, hint) => rows.length > 0 && card(title, { hint }, table(null, rows));
   const more = (shownRows, total) => total > shownRows.length && `the first ${shownRows.length} of ${count(total)}`;
@@ -75,8 +103,8 @@ function showRun(page) {
   fill(page,
     overview.simulated && h("p.note", "These light curves are simulated. They show how oddlight works, not how well it does on a real survey."),
     h("div.figures", figure(count(counts.scored), "scored"), figure(count(counts.flagged), `flagged at p < ${overview.threshold}`),
-      figure(byChance(), "expected by chance alone"), figure(count(lists.set_apart), "set apart"),
-      figure(count(lists.out_of_scope), "out of scope"), figure(count(counts.skipped), "skipped")),
+      figure(byChance(), "expected by chance alone"), figure(count(counts.set_apart - counts.out_of_scope), "set apart"),
+      figure(count(counts.out_of_scope), "out of scope"), figure(count(counts.skipped), "skipped")),
     card("How to read this", {},
       h("p", "An object's p-value is the share of normal objects that look at least as strange, and its score is −log₁₀ of that: "
         + "2 means one in a hundred. Some normal objects pass any threshold, so a flag is a reason to look, not a discovery."),
@@ -86,6 +114,6 @@ function showRun(page) {
     h("div.columns",
       listing("Files that could not be read", overview.unread, more(overview.unread, overview.unread_count)),
       listing("Input", overview.inputs.map((name) => [name]), more(overview.inputs, overview.input_count)),
-      listing("Options", overview.options), listing("Planted by the simulator", planted), listing("Concerns", overview.concerns),
+      listing("Options", overview.options), listing("Planted by the simulator", planted), listing("Concerns", overview.concerns.map(({ title, objects }) => [title, objects])),
       listing("Objects skipped", overview.skipped, "listed in skipped.csv"), listing("Rows dropped", overview.dropped)));
 }

@@ -1,92 +1,98 @@
 """The review server's routes."""
 
-import logging
 import tempfile
-import threading
-from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
-from fastapi import FastAPI, Request
-from fastapi import Query as FromQuery
+from fastapi import Depends, FastAPI, HTTPException, Query, Request
 from fastapi.responses import HTMLResponse, JSONResponse, Response
 from pydantic import BaseModel, Field
 
+from oddlight.curves import among
 from oddlight.errors import OddlightError
+from oddlight.report.embedding import NEIGHBOURS
 from oddlight.report.fits import pack_periodogram
 from oddlight.report.objects import THUMBNAIL_POINTS, object_pages, page_curves
-from oddlight.report.overview import overview, verdict_summary
+from oddlight.report.overview import verdict_summary
 from oddlight.report.page import render_page
-from oddlight.report.population import NEIGHBOURS, mapped
-from oddlight.report.rows import list_rows
 from oddlight.reviewing.server.cutouts import cutout_images
 from oddlight.reviewing.server.guard import Guard
-from oddlight.reviewing.server.listing import Listing, Query
-from oddlight.reviewing.session import Review
+from oddlight.reviewing.server.listing import ListQuery
+from oddlight.reviewing.server.presence import Presence, Visitor
+from oddlight.reviewing.server.snapshots import RunFollower, Snapshot
 from oddlight.runs import Run, open_run
 
 _POINTS = 5_000
 
-
-class Verdict(BaseModel):
-    object_id: str
-    verdict: str
-    note: str | None = Field(None, min_length=0)  # a constraint makes pydantic check the Unicode
-    who: str | None = Field(None, min_length=0)
+Text = Annotated[str, Field(min_length=0)]  # a constraint makes pydantic check the Unicode
 
 
-class Undo(BaseModel):
-    object_id: str | None = None
-    who: str | None = None
+class _VerdictBody(BaseModel):
+    object_id: Text
+    verdict: Text
+    note: Text | None = None
+    who: Text | None = None
+    id: str | None = Field(None, max_length=100)
 
 
-class Ids(BaseModel):
-    ids: list[str] = Field(max_length=2_000)
+class _UndoBody(BaseModel):
+    undoes: Text
 
 
-class Snapshot:
-    """One published state of the run, and what the server derives from it."""
-
-    def __init__(self, run: Run, who: str | None) -> None:
-        self.run = run
-        self.review = Review(run, who=who)
-        self.listing = Listing(self.review)
-        self.overview = overview(run) | {"reviewer": self.review.who}
-        threading.Thread(target=self._warm_up, daemon=True).start()
-
-    @cached_property
-    def map(self) -> dict[str, list[Any]]:
-        return self.review.population.map(mapped(self.run.scores))
-
-    def _warm_up(self) -> None:
-        """Load the features while the reviewer looks at her first object."""
-        try:
-            _ = self.review.population
-        except (OddlightError, OSError) as error:
-            logging.getLogger("oddlight").warning("%s", error)
+class _IdsBody(BaseModel):
+    ids: list[Text] = Field(max_length=2_000)
 
 
-class Latest:
-    """The snapshot in use. Opening the page takes up a run that has grown since."""
+class _ClaimBody(Visitor, _IdsBody):
+    pass
 
-    def __init__(self, run: Run, who: str | None) -> None:
-        self._snapshot, self._who, self._lock = Snapshot(run, who), who, threading.Lock()
 
-    def __call__(self, *, refresh: bool = False) -> Snapshot:
-        with self._lock:
-            run = self._snapshot.run
-            replaced = not run.store.root.exists()
-            if (refresh or replaced) and (now := open_run(run.folder)).info != run.info:
-                self._snapshot = Snapshot(now, self._who)
-            return self._snapshot
+class _PresenceBody(Visitor):
+    object_id: Text | None = None
+    revision: int | None = None
+
+
+def _this_folder(request: Request, folder: str | None = None) -> Snapshot:
+    """A page names its folder, so that its verdicts cannot go to another that took its port."""
+    snapshot: Snapshot = request.app.state.latest()
+    if folder not in (None, snapshot.overview["folder"]):
+        advice = "Serve this page's run here again, or reload to see the other."
+        raise HTTPException(409, f"This address now serves another run. {advice}")
+    return snapshot
+
+
+ThisFolder = Annotated[Snapshot, Depends(_this_folder)]
+
+
+def _this_run(snapshot: ThisFolder, store: str | None = None) -> Snapshot:
+    """A page names its run too, so that it never shows a later one's values under its own names."""
+    if store not in (None, snapshot.overview["store"]):
+        raise HTTPException(410, "A new run has replaced this one.")
+    return snapshot
+
+
+ThisRun = Annotated[Snapshot, Depends(_this_run)]
 
 
 def create_app(
     run: Run | str | Path, *, token: str | None = None, who: str | None = None
 ) -> FastAPI:
-    """The application for one run. Without a token it answers only to this machine's names."""
-    latest = Latest(open_run(run), who)
+    """Make the review application for one run.
+
+    Parameters
+    ----------
+    run : Run or path
+    token : str, optional
+        Required of every request. Without one, only this machine's own names are answered.
+    who : str, optional
+        The name to suggest to a browser that has none.
+
+    Returns
+    -------
+    fastapi.FastAPI
+    """
     app = FastAPI(openapi_url=None)
+    app.state.latest = RunFollower(open_run(run), who)
     app.add_middleware(Guard, token=token)
 
     @app.exception_handler(OddlightError)
@@ -96,74 +102,113 @@ def create_app(
 
     @app.get("/")
     def page() -> Response:
-        return HTMLResponse(render_page(latest(refresh=True).run))
+        return HTMLResponse(render_page(app.state.latest(refresh=True).run))
 
-    _add_reading(app, latest)
-    _add_verdicts(app, latest)
+    _add_reading(app)
+    _add_objects(app)
+    _add_verdicts(app)
+    _add_presence(app)
     return app
 
 
-def _add_reading(app: FastAPI, latest: Latest) -> None:
+def _add_reading(app: FastAPI) -> None:
     @app.get("/api/overview")
-    def summary() -> Response:
-        return JSONResponse(latest().overview)
+    def summary(snapshot: ThisRun) -> Response:
+        return JSONResponse(snapshot.overview)
 
     @app.get("/api/list")
-    def listing(query: Annotated[Query, FromQuery()]) -> Response:
-        return JSONResponse(latest().listing.page(query))
-
-    @app.get("/api/object")
-    def one_object(id: str) -> Response:
-        review = latest().review
-        run, ids = review.run, [review.known(id)]
-        features, curves = run.features(ids), run.curves(ids)
-        page = object_pages(run, features, curves)[id]
-        if curves is not None:
-            page["curve"] = page_curves(run, curves, features, _POINTS)[id]
-            page["periodogram"] = pack_periodogram(curves, run.model.recipe)
-        return JSONResponse(page)
-
-    @app.get("/api/neighbours")
-    def neighbours(id: str) -> Response:
-        similar = latest().review.similar
-        kinds = {"normal": similar(id, NEIGHBOURS, normal=True), "similar": similar(id, NEIGHBOURS)}
-        return JSONResponse({kind: list_rows(rows) for kind, rows in kinds.items()})
-
-    @app.get("/api/cutouts")
-    def cutouts(id: str) -> Response:
-        return JSONResponse(cutout_images(latest().run.curves([id])))
+    def listing(snapshot: ThisRun, query: Annotated[ListQuery, Query()]) -> Response:
+        return JSONResponse(snapshot.listing.page(query))
 
     @app.post("/api/curves")
-    def thumbnails(wanted: Ids) -> Response:
-        run = latest().run
-        packed = page_curves(
-            run, run.curves(wanted.ids), run.features(wanted.ids), THUMBNAIL_POINTS
-        )
-        return JSONResponse(list(packed.items()))
+    def thumbnails(snapshot: ThisRun, wanted: _IdsBody) -> Response:
+        run = snapshot.run
+        if (curves := run.curves(wanted.ids)) is None:
+            return JSONResponse([])
+        packed = page_curves(run, curves, run.features(wanted.ids), THUMBNAIL_POINTS)
+        return Response(packed.write_json(), media_type="application/json")
 
     @app.get("/api/map")
-    def population_map() -> Response:
-        return JSONResponse(latest().map)
+    def population_map(snapshot: ThisRun) -> Response:
+        return JSONResponse(snapshot.map)
 
 
-def _add_verdicts(app: FastAPI, latest: Latest) -> None:
+def _add_objects(app: FastAPI) -> None:
+    @app.get("/api/object")
+    def one_object(snapshot: ThisRun, id: str) -> Response:
+        run = snapshot.run
+        if not (rows := snapshot.make_rows(run.scores.filter(among([id])))):
+            reasons = run.skipped.filter(among([id]))["reason"]
+            return JSONResponse({"skipped": reasons.first()})
+        features, curves = run.features([id]), run.curves([id])
+        page = object_pages(run, features, curves)[id] | {"row": rows[0]}
+        if curves is not None:
+            packed = page_curves(run, curves, features, _POINTS, full=True)
+            page["curve"] = next(packed.iter_rows(named=True), None)
+        return JSONResponse(page)
+
+    @app.get("/api/periodogram")
+    def periodogram(snapshot: ThisRun, id: str) -> Response:
+        curves, recipe = snapshot.run.curves([id]), snapshot.run.model.recipe
+        return JSONResponse(None if curves is None else pack_periodogram(curves, recipe))
+
+    @app.get("/api/neighbours")
+    def neighbours(snapshot: ThisRun, id: str) -> Response:
+        similar = snapshot.review.similar
+        kinds = {"normal": similar(id, NEIGHBOURS, normal=True), "similar": similar(id, NEIGHBOURS)}
+        return JSONResponse({kind: snapshot.make_rows(rows) for kind, rows in kinds.items()})
+
+    @app.get("/api/cutouts")
+    def cutouts(snapshot: ThisRun, id: str) -> Response:
+        return JSONResponse(cutout_images(snapshot.run.curves([id])))
+
+
+def _add_verdicts(app: FastAPI) -> None:
     @app.get("/api/verdicts")
-    def verdicts() -> Response:
-        return JSONResponse(verdict_summary(latest().run))
+    def verdicts(snapshot: ThisFolder) -> Response:
+        return JSONResponse(verdict_summary(snapshot.run))
 
     @app.post("/api/verdicts")
-    def judge(given: Verdict) -> Response:
-        latest().review.judge(given.object_id, given.verdict, note=given.note, who=given.who)
-        return verdicts()
+    def judge(snapshot: ThisFolder, given: _VerdictBody) -> Response:
+        if given.id is None:  # a page's verdict may have waited while a new run dropped its object
+            snapshot.review.known(given.object_id)
+        who = given.who or snapshot.review.who
+        snapshot.run.verdicts.add(
+            given.object_id, given.verdict, note=given.note, who=who, entry_id=given.id
+        )
+        return verdicts(snapshot)
 
     @app.post("/api/undo")
-    def undo(which: Undo) -> Response:
-        undone = latest().review.undo(which.object_id, who=which.who)
-        return JSONResponse(verdict_summary(latest().run) | {"undone": undone})
+    def undo(snapshot: ThisFolder, which: _UndoBody) -> Response:
+        snapshot.run.verdicts.retract(which.undoes)
+        return verdicts(snapshot)
 
     @app.get("/api/verdicts.csv")
-    def export() -> Response:
+    def export(snapshot: ThisFolder) -> Response:
         with tempfile.TemporaryDirectory() as folder:
-            latest().review.export(path := Path(folder, "verdicts.csv"))
+            snapshot.review.export(path := Path(folder, "verdicts.csv"))
             disposition = {"Content-Disposition": 'attachment; filename="verdicts.csv"'}
             return Response(path.read_bytes(), media_type="text/csv", headers=disposition)
+
+
+def _add_presence(app: FastAPI) -> None:
+    presence = Presence()
+
+    @app.post("/api/presence")
+    def news(snapshot: ThisRun, visitor: _PresenceBody) -> Response:
+        presence.report(visitor, visitor.object_id)
+        changed = visitor.revision != snapshot.run.verdicts.revision
+        return JSONResponse(
+            {
+                "verdicts": verdict_summary(snapshot.run) if changed else None,
+                "viewers": list(presence.viewers(visitor).items()),
+                "reviewers": presence.reviewers(visitor),
+                "written": snapshot.overview["written"],
+            }
+        )
+
+    @app.post("/api/claim")
+    def claim(snapshot: ThisRun, wanted: _ClaimBody) -> Response:
+        judged = snapshot.run.verdicts.latest()
+        unjudged = (object_id for object_id in wanted.ids if object_id not in judged)
+        return JSONResponse({"object_id": presence.claim(wanted, unjudged)})

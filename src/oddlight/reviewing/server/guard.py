@@ -6,8 +6,10 @@ import secrets
 from pathlib import Path
 
 from starlette.requests import Request
-from starlette.responses import JSONResponse
+from starlette.responses import HTMLResponse, JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from oddlight.report.templates import render
 
 MAX_BODY_BYTES = 1_000_000
 _SOCKET_TABLES = (Path("/proc/net/tcp"), Path("/proc/net/tcp6"))
@@ -21,6 +23,7 @@ _HEADERS = [
 
 
 def is_loopback(host: str) -> bool:
+    """Whether a name or address is this machine's own."""
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
@@ -41,7 +44,12 @@ class Guard:
 
         answer = self.app
         if scope["type"] == "http" and (refusal := self._refusal(Request(scope))):
-            answer = JSONResponse({"detail": refusal[1]}, refusal[0])
+            status, reason = refusal
+            if "text/html" in Request(scope).headers.get("accept", ""):
+                page = render("refusal.html", reason=reason, needs_token=status == 401)
+                answer = HTMLResponse(page, status)
+            else:
+                answer = JSONResponse({"detail": reason}, status)
         await answer(scope, receive, send_with_headers)
 
     def _refusal(self, request: Request) -> tuple[int, str] | None:
@@ -61,8 +69,11 @@ class Guard:
             "none" if origin is None or origin.partition("://")[2] == host else "cross-site"
         )
         opens_page = request.method == "GET" and headers.get("sec-fetch-dest") == "document"
+        # Over plain HTTP only Origin tells, and a proxy may have changed the Host that it is held
+        # against. The token is proof enough then: no other site knows it.
+        proxied = self.token and "sec-fetch-site" not in headers
         if site not in ("same-origin", "none") and not (
-            opens_page and request.scope["path"] == "/"
+            proxied or (opens_page and request.scope["path"] == "/")
         ):
             return 403, "Another site's page may not use this server."
         if request.method == "POST":

@@ -28,9 +28,25 @@ def serve(
     who: str | None = None,
     on_ready: Callable[[str], object] = print,
 ) -> None:
-    """Serve a run until interrupted. `on_ready` is given the page's address.
+    """Serve a run's review until interrupted.
 
-    On any address but loopback a token is required, and one is made if none is given.
+    Parameters
+    ----------
+    run : Run or path
+    host : str, default "127.0.0.1"
+        The address to listen on. Any but loopback needs a token, and one is made if none is given.
+    port : int, optional
+        By default 8765, or a free one if that is taken.
+    token : str, optional
+    who : str, optional
+        The name to suggest to a browser that has none.
+    on_ready : callable, default print
+        Is given the page's address.
+
+    Raises
+    ------
+    OddlightError
+        If the run cannot be opened, or the port cannot be had.
     """
     if not token and not is_loopback(host):
         token = secrets.token_urlsafe(24)

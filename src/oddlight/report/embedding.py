@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from oddlight.curves import among
-from oddlight.model.similarity import Space
+from oddlight.model.similarity import FeatureSpace
 from oddlight.report.layout import layout
 from oddlight.runs import Run
 from oddlight.runs.candidates import CLEAN
@@ -32,7 +32,7 @@ def mapped(scores: pl.DataFrame, share: float = 1) -> pl.Series:
     return pl.concat([scores.head(leaders), rest])["object_id"]
 
 
-class Population:
+class RunEmbedding:
     """Row `i` of `space` is row `i` of `scores`: all of a run's, or those given."""
 
     def __init__(self, run: Run, scores: pl.DataFrame | None = None) -> None:
@@ -41,7 +41,7 @@ class Population:
         matrix = run.store.steadily(lambda: self._embed(run))
         # A feature that tells no known classes apart still counts a little: it may mark a new one.
         matrix *= np.sqrt(run.model.feature_weights + _LEAST_WEIGHT).astype(np.float32)
-        self.space = Space(matrix)
+        self.space = FeatureSpace(matrix)
         ordinary = self.scores.select(CLEAN & (pl.col("p_value") > _ORDINARY_P)).to_series()
         self._ordinary = ordinary.to_numpy()
 
