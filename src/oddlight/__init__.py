@@ -32,7 +32,7 @@ _HOMES = {
     "open_run": "runs",
     "plot": "api.plot",
     "read": "io",
-    "review": "reviewing.session",
+    "review": "api.review",
     "similar": "api.similar",
     "stream": "api.stream",
     "study": "api.study",
@@ -64,7 +64,7 @@ if TYPE_CHECKING:
     from oddlight.runs import open_run as open_run
     from oddlight.api.plot import plot as plot
     from oddlight.io import read as read
-    from oddlight.reviewing.session import review as review
+    from oddlight.api.review import review as review
     from oddlight.api.similar import similar as similar
     from oddlight.api.stream import stream as stream
     from oddlight.api.study import study as study
