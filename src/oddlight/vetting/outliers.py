@@ -21,6 +21,7 @@ MIN_DEPARTURE = 0.25  # mag; real surveys' errors have tails up to here
 CONFIRMING_SIGMAS = 3.0  # enough for a second point to support the first
 _CLOSE_DAYS = 10.0  # a supernova changes by under half a magnitude in this time
 _EARLY_PEAK_DAYS = 7.0  # shock cooling and novae give real, brief peaks this early
+_EARLY_DIP = 1.0  # mag; the dip that follows such a peak is shallower
 _MINUTES = 1 / 24  # days; few stars change by tenths of a magnitude within an hour
 _ERRATIC_SHARE = 0.1  # of the pairs of exposures that close
 _FEW_POINTS = 2  # more lone points than this may be the flares of an active star
@@ -128,7 +129,7 @@ def night_evidence(curve: Curve, comparison: Comparison) -> np.ndarray:
         )
         if curve.transient:
             early = nights.time - curve.time[0] < _EARLY_PEAK_DAYS
-            spike &= ~(early & (size < 0))
+            spike &= ~(early & (size < _EARLY_DIP))
             spike[0] = spike[-1] = False
         else:  # eclipses and outbursts recur
             depth = nights.mag - median(nights.mag)

@@ -28,6 +28,8 @@ _STRENGTHS = np.array(
         for walk in (*((q, 0) for q in _LEVEL_WALKS), *((0, q) for q in _SLOPE_WALKS))
     ]
 )
+# No transient scatters by half a magnitude from visit to visit, so that is no rival to a blend.
+_OF_TRANSIENTS = _STRENGTHS[(_STRENGTHS[:, 0] < 0.1) & (_STRENGTHS[:, 1] < 0.1)]
 _EARLY_DAYS = 15.0  # a transient changes fastest within about this long of its start
 
 
@@ -63,7 +65,8 @@ def compare(curve: Curve) -> Comparison:
 def log_likelihood(curve: Curve, rows: np.ndarray) -> float:
     """That of the best continuous curve through some points of one band."""
     err, unused = np.hypot(curve.err[rows], CALIBRATION_ERROR), np.zeros((2, 3, len(rows)))
-    return _shocks(_clock(curve, curve.time[rows]), curve.mag[rows], err, _STRENGTHS, unused)
+    strengths = _OF_TRANSIENTS if curve.transient else _STRENGTHS
+    return _shocks(_clock(curve, curve.time[rows]), curve.mag[rows], err, strengths, unused)
 
 
 def _clock(curve: Curve, time: np.ndarray) -> np.ndarray:
