@@ -15,7 +15,6 @@ from oddlight.extraction.alerce import (
     statistics,
     structure,
 )
-from oddlight.extraction.family import Batch
 
 
 @pytest.fixture(scope="module")
@@ -95,7 +94,7 @@ def test_the_period_of_well_sampled_objects(ours, theirs):
 
 
 def test_folded_features_at_their_period(curves, theirs):
-    batch = Batch(curves.photometry(bands="gr"), ("g", "r"), {}, None)
+    batch = Recipe("alerce", ("g", "r")).batch(curves)
     period = theirs["Multiband_period"].to_numpy().repeat(2)
 
     def expected(*names):

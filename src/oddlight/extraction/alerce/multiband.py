@@ -7,7 +7,16 @@ import numpy as np
 from oddlight.extraction.family import ALERCE, MIN_POINTS, Batch, Family, Feature
 from oddlight.extraction.kernels import simd
 from oddlight.extraction.kernels.numerics import varies
-from oddlight.extraction.kernels.simd import RAMP, WIDTH, Lanes, best_lane, get, lane, put
+from oddlight.extraction.kernels.simd import (
+    RAMP,
+    SINGLE_WIDTH,
+    WIDTH,
+    Lanes,
+    best_lane,
+    get,
+    lane,
+    put,
+)
 from oddlight.extraction.periods import fourier, frequency_limits, grid
 from oddlight.extraction.periods.pooled import Signal
 from oddlight.extraction.periods.scan import highest, new_spectrum, scan
@@ -146,7 +155,7 @@ def _search(
                 weighted[i] = signal.weight[a + i] * signal.value[a + i]
             scan(signal.time[a:b], signal.weight[a:b], weighted, first, step, size, size, power)
             shares[band] /= chi2
-            for i in range((size + WIDTH - 1) // WIDTH):
+            for i in range((size + SINGLE_WIDTH - 1) // SINGLE_WIDTH):
                 put(combined, i, get(combined, i) + shares[band] * get(power, i))
             if shares[band] < 1:
                 for other in range(n_bands):

@@ -132,7 +132,9 @@ def _fit(curve: np.ndarray, peak_day: float, out: np.ndarray) -> None:
     point, trial = np.empty((_SIZE, WIDTH)), np.empty((_SIZE, WIDTH))
     shape = (_SIZE + 1, _SIDE, WIDTH)
     normal, tried, work = np.empty(shape), np.empty(shape), np.empty(shape)
-    slopes = np.zeros((_SIDE * min(len(curve), _CHUNK), WIDTH))
+    slopes = simd.aligned(_SIDE * _CHUNK * WIDTH, np.float64)
+    for i in range(min(len(curve), _CHUNK)):
+        put(slopes, _SIDE * i + _SIZE + 1, 0.0)
     for j in range(_SIZE):
         start = get(_STARTS, j) + (peak_day if j == 1 else 0.0)
         put(point, j, simd.minimum(simd.maximum(start, _LOWER[j]), _UPPER[j]))

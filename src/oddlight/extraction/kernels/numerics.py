@@ -16,16 +16,26 @@ REORDER = {"reassoc", "contract", "nsz", "arcp"}
 
 CONSTANT_RANGE = 1e-5  # magnitudes closer than this differ by rounding alone
 _SINGULAR = 1e-11
+_RUN = 128
 
 
 @helper()
 def argsort(values: np.ndarray) -> np.ndarray:
-    """The stable order of `values`, by merging runs of doubling length."""
+    """The stable order of `values`, which must not be NaN."""
     n = len(values)
     order, merged = np.empty(n, np.int64), np.empty(n, np.int64)
     for i in range(n):
-        order[i] = i
-    run = 1
+        order[i], merged[i] = i, 0
+    # In a short run, counting the smaller values in vector registers beats any sort.
+    for start in range(0, n, _RUN):
+        part = values[start : start + _RUN]
+        for i in range(len(part)):
+            rank, value = 0, part[i]
+            for j in range(len(part)):
+                rank += part[j] < value
+            order[start + rank + merged[start + rank]] = start + i
+            merged[start + rank] += 1  # the equal values so far
+    run = _RUN
     while run < n:
         for start in range(0, n, 2 * run):
             middle, stop = min(start + run, n), min(start + 2 * run, n)

@@ -1,11 +1,12 @@
-"""Eight numbers that kernels handle as one, in the processor's vector registers.
+"""Several numbers that kernels handle as one, in the processor's vector registers.
 
 The compiler vectorises a loop only when its steps are independent, which those of a filter, a
 factorisation or an optimiser are not. Running eight of them side by side, at eight frequencies or
 from eight starting points, costs little more than running one.
 
-Lanes add, subtract, multiply and divide with each other and with scalars. An array is read and
-written in rows of eight, whatever its shape; it must be contiguous, and bounds are not checked.
+Lanes add, subtract, multiply and divide with each other and with scalars. There are `WIDTH` of them
+in double precision and `SINGLE_WIDTH` in single. An array is read and written in rows of that many,
+whatever its shape; it must be contiguous, and bounds are not checked.
 """
 
 import math
@@ -16,12 +17,17 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from oddlight.extraction.kernels.numerics import within_half_turn
 from oddlight.parallel import helper
 
 WIDTH = 8
+# Sixteen fill an AVX-512 register. On other processors the periodogram's sums would spill.
+_PROCESSOR = cpu_target.target_context.codegen().magic_tuple()[2]
+SINGLE_WIDTH = 16 if "+avx512f" in _PROCESSOR else WIDTH
+_LINE = 64  # bytes
 RAMP = np.arange(float(WIDTH))
 Lanes = Any  # has no counterpart outside compiled code
 _intrinsic: Any = intrinsic  # its functions lose their first argument, unknown to type checkers
@@ -29,7 +35,7 @@ _intrinsic: Any = intrinsic  # its functions lose their first argument, unknown 
 
 class _LanesType(types.Type):
     def __init__(self, dtype: types.Float) -> None:
-        self.dtype = dtype
+        self.dtype, self.width = dtype, SINGLE_WIDTH if dtype == types.float32 else WIDTH
         super().__init__(f"lanes_{dtype}")
 
 
@@ -37,11 +43,11 @@ class _LanesType(types.Type):
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: _LanesType) -> None:
         element = manager.lookup(kind.dtype).get_value_type()
-        super().__init__(manager, kind, ir.VectorType(element, WIDTH))
+        super().__init__(manager, kind, ir.VectorType(element, kind.width))
 
 
 def _shuffled(builder: Any, vector: Any, order: list[int]) -> Any:
-    mask = ir.Constant(ir.VectorType(ir.IntType(32), WIDTH), order)
+    mask = ir.Constant(ir.VectorType(ir.IntType(32), len(order)), order)
     return builder.shuffle_vector(vector, vector, mask)
 
 
@@ -51,7 +57,8 @@ def _widened(context: Any, builder: Any, value: Any, kind: Any, lanes: _LanesTyp
         return value
     scalar = context.cast(builder, value, kind, lanes.dtype)
     empty = ir.Constant(context.get_value_type(lanes), None)
-    return _shuffled(builder, builder.insert_element(empty, scalar, ir.IntType(32)(0)), [0] * WIDTH)
+    first = builder.insert_element(empty, scalar, ir.IntType(32)(0))
+    return _shuffled(builder, first, [0] * lanes.width)
 
 
 def _elementwise(function: Any, arity: int, emit: Callable[..., Any]) -> None:
@@ -83,7 +90,7 @@ def _arithmetic(instruction: str) -> Callable[..., Any]:
 def _llvm(name: str) -> Callable[..., Any]:
     def emit(builder: Any, a: Any) -> Any:
         bits = 32 if isinstance(a.type.element, ir.FloatType) else 64
-        shape, full_name = ir.FunctionType(a.type, [a.type]), f"llvm.{name}.v{WIDTH}f{bits}"
+        shape, full_name = ir.FunctionType(a.type, [a.type]), f"llvm.{name}.v{a.type.count}f{bits}"
         return builder.call(cgutils.get_or_insert_function(builder.module, shape, full_name), [a])
 
     return emit
@@ -126,7 +133,7 @@ _elementwise(minimum, 2, _choice("<"))
 _elementwise(sqrt, 1, _llvm("sqrt"))
 _elementwise(log, 1, _llvm("log"))
 _elementwise(nearest_whole, 1, _llvm("rint"))
-_elementwise(flipped, 1, lambda builder, a: _shuffled(builder, a, list(range(WIDTH))[::-1]))
+_elementwise(flipped, 1, lambda builder, a: _shuffled(builder, a, list(range(a.type.count))[::-1]))
 
 
 def _row(context: Any, builder: Any, array: Any, kind: Any, row: Any) -> Any:
@@ -137,7 +144,7 @@ def _row(context: Any, builder: Any, array: Any, kind: Any, row: Any) -> Any:
 
 @_intrinsic
 def get(_typing: Any, array: Any, row: Any) -> Lanes:
-    """`array.flat[8 * row : 8 * row + 8]`."""
+    """One row of lanes from a flat view of `array`."""
 
     def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
         return builder.load(_row(context, builder, values[0], array, values[1]), align=4)
@@ -147,13 +154,25 @@ def get(_typing: Any, array: Any, row: Any) -> Lanes:
 
 @_intrinsic
 def put(_typing: Any, array: Any, row: Any, value: Any) -> Any:
-    """`array.flat[8 * row : 8 * row + 8] = value`, which may be a scalar."""
+    """Write `value`, which may be a scalar, to the row that `get` reads."""
 
     def emit(context: Any, builder: Any, _signature: Any, values: Any) -> None:
         lanes = _widened(context, builder, values[2], value, _LanesType(array.dtype))
         builder.store(lanes, _row(context, builder, values[0], array, values[1]), align=4)
 
     return (types.void(array, types.intp, value), emit) if array.layout == "C" else None
+
+
+@_intrinsic
+def spread(_typing: Any, array: Any, index: Any) -> Lanes:
+    """`array.flat[index]` in every lane. Unlike indexing, it spends no time on a negative index."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = context.make_array(array)(context, builder, values[0]).data
+        value = builder.load(builder.gep(data, [values[1]]))
+        return _widened(context, builder, value, array.dtype, signature.return_type)
+
+    return (_LanesType(array.dtype)(array, types.intp), emit) if array.layout == "C" else None
 
 
 @_intrinsic
@@ -192,7 +211,7 @@ def any_above(_typing: Any, lanes: Any, limit: Any) -> Any:
         above = builder.fcmp_ordered(
             ">", values[0], _widened(context, builder, values[1], limit, lanes)
         )
-        bits = ir.IntType(WIDTH)
+        bits = ir.IntType(lanes.width)
         return builder.icmp_unsigned("!=", builder.bitcast(above, bits), bits(0))
 
     return types.boolean(lanes, limit), emit
@@ -227,6 +246,14 @@ def exp(x: Lanes) -> Lanes:
 def unit_circle(turns: Lanes) -> tuple[Lanes, Lanes]:
     """The cosine and sine of 2π·turns, to 10⁻¹¹ in double precision."""
     return within_half_turn(turns - nearest_whole(turns))
+
+
+@helper()
+def aligned(size: int, dtype: Any) -> np.ndarray:
+    """An empty array that starts a cache line: a row that straddles two loads half as fast."""
+    room = np.empty(size + _LINE // 4, dtype)
+    skipped = -np.int64(room.ctypes.data) % _LINE // room.itemsize
+    return room[skipped : skipped + size]
 
 
 @helper()

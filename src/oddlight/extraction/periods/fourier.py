@@ -5,6 +5,7 @@ import numpy as np
 from oddlight.extraction.kernels.simd import (
     WIDTH,
     Lanes,
+    aligned,
     factorise,
     get,
     put,
@@ -21,8 +22,8 @@ _VALUE_SUMS = _SUMS + 2 * _SIDE
 
 @helper()
 def new_workspace() -> np.ndarray:
-    """A matrix for `lanes.factorise`, with rows to spare for one band's sums."""
-    return np.empty((_SIDE + 4, _SIDE, WIDTH))
+    """A matrix for `simd.factorise`, with rows to spare for one band's sums."""
+    return aligned((_SIDE + 4) * _SIDE * WIDTH, np.float64).reshape((_SIDE + 4, _SIDE, WIDTH))
 
 
 @helper()
@@ -40,19 +41,27 @@ def _sum_band(
     for row in range(4 * top + 2):
         put(work, _SUMS + row, 0.0)
         put(work, _VALUE_SUMS + row, 0.0)
-    for i in range(start, stop):
+    # Two points at a time, which halves the traffic to the sums and hides the recurrence's delay.
+    for i in range(start, stop, 2):
+        j = min(i + 1, stop - 1)
+        w, v, y, z = weight[i], weight[j] if j > i else 0.0, value[i], value[j]
         cos, sin = unit_circle(frequency * time[i])
-        twice, y = 2 * cos, value[i]
-        before_cos, before_sin = weight[i] * cos, -weight[i] * sin
-        cos, sin = repeated(weight[i]), repeated(0.0)
+        twice, before_cos, before_sin = 2 * cos, w * cos, -w * sin
+        cos, sin = unit_circle(frequency * time[j])
+        twice_j, before_cos_j, before_sin_j = 2 * cos, v * cos, -v * sin
+        cos, sin, cos_j, sin_j = repeated(w), repeated(0.0), repeated(v), repeated(0.0)
         for k in range(2 * top + 1):
-            put(work, _SUMS + 2 * k, get(work, _SUMS + 2 * k) + cos)
-            put(work, _SUMS + 2 * k + 1, get(work, _SUMS + 2 * k + 1) + sin)
+            row = _SUMS + 2 * k
+            put(work, row, get(work, row) + (cos + cos_j))
+            put(work, row + 1, get(work, row + 1) + (sin + sin_j))
             if k <= top:
-                put(work, _VALUE_SUMS + 2 * k, get(work, _VALUE_SUMS + 2 * k) + y * cos)
-                put(work, _VALUE_SUMS + 2 * k + 1, get(work, _VALUE_SUMS + 2 * k + 1) + y * sin)
+                row = _VALUE_SUMS + 2 * k
+                put(work, row, get(work, row) + y * cos + z * cos_j)
+                put(work, row + 1, get(work, row + 1) + y * sin + z * sin_j)
             cos, before_cos = twice * cos - before_cos, cos
             sin, before_sin = twice * sin - before_sin, sin
+            cos_j, before_cos_j = twice_j * cos_j - before_cos_j, cos_j
+            sin_j, before_sin_j = twice_j * sin_j - before_sin_j, sin_j
 
 
 @helper(forceinline=True)

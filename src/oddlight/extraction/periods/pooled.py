@@ -14,7 +14,7 @@ from oddlight.extraction.kernels.numerics import (
     take,
     varies,
 )
-from oddlight.extraction.kernels.simd import WIDTH, any_above, get
+from oddlight.extraction.kernels.simd import SINGLE_WIDTH, WIDTH, any_above, get
 from oddlight.extraction.periods import grid
 from oddlight.extraction.periods.scan import BLOCK, new_spectrum, scan
 from oddlight.parallel import helper
@@ -143,7 +143,7 @@ def spectrum(
     scan(time, weight, weighted, lowest, step, done, exact, power)
     if done < size:
         # A slow peak that explains most of the variance leaves too little for a fast one.
-        for row in range(done // (2 * WIDTH)):
+        for row in range(done // (2 * SINGLE_WIDTH)):
             if any_above(get(power, row), _EXPLAINED):
                 return power[:done], lowest, step, time
         rest = power[done:]

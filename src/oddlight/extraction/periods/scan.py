@@ -11,31 +11,33 @@ import math
 import numpy as np
 
 from oddlight.extraction.kernels.simd import (
-    WIDTH,
+    SINGLE_WIDTH,
     Lanes,
+    aligned,
     any_above,
     flipped,
     get,
-    lane,
     minimum,
     put,
     repeated,
+    spread,
     unit_circle,
 )
 from oddlight.parallel import helper
 
 OVERSAMPLING = 4  # grid steps in 1 / baseline
-_ROWS = 16  # rows of offsets on each side of a centre
-BLOCK = 2 * _ROWS * WIDTH
+BLOCK = 256  # frequencies that share a centre
+_ROWS = BLOCK // (2 * SINGLE_WIDTH)  # rows of offsets on each side of it
+_CHUNK = 40  # epochs whose tables fit in the processor's first cache
 _EPOCH = 1e-3  # of the baseline: sharing offsets then moves a phase by 0.1 rad at most
 _RIDGE = 1e-5  # keeps rounding from making a peak where the sampling leaves the fit singular
-_RAMP = np.arange(WIDTH, dtype=np.float32)
+_RAMP = np.arange(SINGLE_WIDTH, dtype=np.float32)
 
 
 @helper()
 def new_spectrum(size: int) -> np.ndarray:
     """Room for `size` frequencies, and for the rest of the last blocks."""
-    return np.empty((size // BLOCK + 3) * BLOCK, np.float32)
+    return aligned((size // BLOCK + 3) * BLOCK, np.float32)
 
 
 @helper(forceinline=True)
@@ -54,11 +56,11 @@ def _epochs(time: np.ndarray, step: float) -> tuple[np.ndarray, np.ndarray]:
             starts[count] = i
             count += 1
     starts[count] = len(time)
-    offsets = np.empty(_ROWS * count * 4 * WIDTH, np.float32)
+    offsets = aligned(_ROWS * count * 4 * SINGLE_WIDTH, np.float32)
     for epoch in range(count):
         turns = step * (time[starts[epoch]] + time[starts[epoch + 1] - 1]) / 2
         for row in range(_ROWS):
-            cos, sin = _phases((WIDTH * row + 0.5) * turns, turns)
+            cos, sin = _phases((SINGLE_WIDTH * row + 0.5) * turns, turns)
             at = 4 * (row * count + epoch)
             put(offsets, at, cos)
             put(offsets, at + 1, sin)
@@ -77,16 +79,15 @@ def _centres(
     out: np.ndarray,
     column: int,
 ) -> None:
-    """Each epoch's weighted cosines and sines at eight centres, into two columns of `out`."""
+    """Each epoch's weighted cosines and sines at a row of centres, into two columns of `out`."""
     for epoch in range(len(starts) - 1):
         real = imaginary = repeated(np.float32(0))
         for i in range(starts[epoch], starts[epoch + 1]):
             cos, sin = _phases(first * time[i], spacing * time[i])
             real += weight[i] * cos
             imaginary += weight[i] * sin
-        for centre in range(WIDTH):
-            out[centre, epoch, column] = lane(real, centre)
-            out[centre, epoch, column + 1] = lane(imaginary, centre)
+        put(out, 6 * epoch + column, real)
+        put(out, 6 * epoch + column + 1, imaginary)
 
 
 @helper(forceinline=True)
@@ -98,38 +99,69 @@ def _explained(yc: Lanes, ys: Lanes, c: Lanes, s: Lanes, c2: Lanes, s2: Lanes) -
     return minimum((ss * yc * yc + cc * ys * ys - 2 * cs * yc * ys) / (cc * ss - cs * cs), 1.0)
 
 
+@helper(forceinline=True)
+def _four(sums: np.ndarray, at: int) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    return get(sums, at), get(sums, at + 1), get(sums, at + 2), get(sums, at + 3)
+
+
+@helper(forceinline=True)
+def _put_four(sums: np.ndarray, at: int, s0: Lanes, s1: Lanes, s2: Lanes, s3: Lanes) -> None:
+    put(sums, at, s0)
+    put(sums, at + 1, s1)
+    put(sums, at + 2, s2)
+    put(sums, at + 3, s3)
+
+
 @helper()
 def _blocks(
-    centres: np.ndarray, count: int, offsets: np.ndarray, exact: bool, out: np.ndarray, at: int
+    centres: np.ndarray,
+    count: int,
+    offsets: np.ndarray,
+    exact: bool,
+    sums: np.ndarray,
+    out: np.ndarray,
+    at: int,
 ) -> None:
-    """Combine `count` rows of centres with every offset, into `out` from its row `at` on."""
-    epochs = centres.shape[1]
+    """Combine `count` centres with every offset, into `out` from its row `at` on."""
+    epochs = len(centres) // (6 * SINGLE_WIDTH)
     third = 2 if exact else 0
     for row in range(_ROWS):
-        for centre in range(count):
-            # Twelve sums fill the registers. Of each four: real·cos, imag·sin, imag·cos, real·sin.
-            a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = c0 = c1 = c2 = c3 = repeated(np.float32(0))
-            for epoch in range(epochs):
-                table = 4 * (row * epochs + epoch)
-                cos, sin = get(offsets, table), get(offsets, table + 1)
-                real, imag = centres[centre, epoch, 0], centres[centre, epoch, 1]
-                a0, a3, a1, a2 = a0 + real * cos, a3 + real * sin, a1 + imag * sin, a2 + imag * cos
-                real, imag = centres[centre, epoch, 2], centres[centre, epoch, 3]
-                b0, b3, b1, b2 = b0 + real * cos, b3 + real * sin, b1 + imag * sin, b2 + imag * cos
-                cos, sin = get(offsets, table + third), get(offsets, table + third + 1)
-                real, imag = centres[centre, epoch, 4], centres[centre, epoch, 5]
-                c0, c3, c1, c2 = c0 + real * cos, c3 + real * sin, c1 + imag * sin, c2 + imag * cos
-            if exact:
-                middle = at + (2 * centre + 1) * _ROWS
-                above = _explained(a0 - a1, a2 + a3, b0 - b1, b2 + b3, c0 - c1, c2 + c3)
-                below = _explained(a0 + a1, a2 - a3, b0 + b1, b2 - b3, c0 + c1, c2 - c3)
-                put(out, middle + row, above)
-                put(out, middle - row - 1, flipped(below))
-            else:
-                middle = at + (6 * centre + 1) * _ROWS
-                _put_classical(out, middle, row, a0, a1, a2, a3)
-                _put_classical(out, middle + 2 * _ROWS, row, b0, b1, b2, b3)
-                _put_classical(out, middle + 4 * _ROWS, row, c0, c1, c2, c3)
+        for begin in range(0, epochs, _CHUNK):
+            end = min(begin + _CHUNK, epochs)
+            for centre in range(count):
+                # Twelve sums fill the registers. Each four: real·cos, imag·sin, imag·cos, real·sin.
+                a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = c0 = c1 = c2 = c3 = repeated(np.float32(0))
+                if begin:
+                    a0, a1, a2, a3 = _four(sums, 12 * centre)
+                    b0, b1, b2, b3 = _four(sums, 12 * centre + 4)
+                    c0, c1, c2, c3 = _four(sums, 12 * centre + 8)
+                for epoch in range(begin, end):
+                    table, own = 4 * (row * epochs + epoch), 6 * SINGLE_WIDTH * epoch + centre
+                    cos, sin = get(offsets, table), get(offsets, table + 1)
+                    re, im = spread(centres, own), spread(centres, own + SINGLE_WIDTH)
+                    a0, a3, a1, a2 = a0 + re * cos, a3 + re * sin, a1 + im * sin, a2 + im * cos
+                    own += 2 * SINGLE_WIDTH
+                    re, im = spread(centres, own), spread(centres, own + SINGLE_WIDTH)
+                    b0, b3, b1, b2 = b0 + re * cos, b3 + re * sin, b1 + im * sin, b2 + im * cos
+                    own += 2 * SINGLE_WIDTH
+                    cos, sin = get(offsets, table + third), get(offsets, table + third + 1)
+                    re, im = spread(centres, own), spread(centres, own + SINGLE_WIDTH)
+                    c0, c3, c1, c2 = c0 + re * cos, c3 + re * sin, c1 + im * sin, c2 + im * cos
+                if end < epochs:
+                    _put_four(sums, 12 * centre, a0, a1, a2, a3)
+                    _put_four(sums, 12 * centre + 4, b0, b1, b2, b3)
+                    _put_four(sums, 12 * centre + 8, c0, c1, c2, c3)
+                elif exact:
+                    middle = at + (2 * centre + 1) * _ROWS
+                    above = _explained(a0 - a1, a2 + a3, b0 - b1, b2 + b3, c0 - c1, c2 + c3)
+                    below = _explained(a0 + a1, a2 - a3, b0 + b1, b2 - b3, c0 + c1, c2 - c3)
+                    put(out, middle + row, above)
+                    put(out, middle - row - 1, flipped(below))
+                else:
+                    middle = at + (6 * centre + 1) * _ROWS
+                    _put_classical(out, middle, row, a0, a1, a2, a3)
+                    _put_classical(out, middle + 2 * _ROWS, row, b0, b1, b2, b3)
+                    _put_classical(out, middle + 4 * _ROWS, row, c0, c1, c2, c3)
 
 
 @helper(forceinline=True)
@@ -159,7 +191,8 @@ def scan(
     it when there are many epochs.
     """
     starts, offsets = _epochs(time, step)
-    centres = np.empty((WIDTH, len(starts) - 1, 6), np.float32)
+    centres = aligned((len(starts) - 1) * 6 * SINGLE_WIDTH, np.float32)
+    sums = aligned(12 * SINGLE_WIDTH * SINGLE_WIDTH, np.float32)
     spacing = BLOCK * step
     block = 0
     while block * BLOCK < size:
@@ -174,8 +207,8 @@ def scan(
             _centres(time, values, starts, lowest, stride * spacing, centres, 2 * column)
         together = 1 if exact else 3
         left = (exact_size if exact else size) - block * BLOCK
-        count = min(WIDTH, (left - 1) // (together * BLOCK) + 1)
-        _blocks(centres, count, offsets, exact, out, block * 2 * _ROWS)
+        count = min(SINGLE_WIDTH, (left - 1) // (together * BLOCK) + 1)
+        _blocks(centres, count, offsets, exact, sums, out, block * 2 * _ROWS)
         block += count * together
 
 
@@ -187,10 +220,10 @@ def highest(power: np.ndarray, size: int, count: int, peaks: bool) -> np.ndarray
     """
     index, height = np.empty(count, np.int64), np.empty(count)
     found, bar = 0, -math.inf
-    for row in range((size + WIDTH - 1) // WIDTH):
+    for row in range((size + SINGLE_WIDTH - 1) // SINGLE_WIDTH):
         if not any_above(get(power, row), 0.9 * bar if peaks else bar):
             continue
-        for i in range(row * WIDTH, min((row + 1) * WIDTH, size)):
+        for i in range(row * SINGLE_WIDTH, min((row + 1) * SINGLE_WIDTH, size)):
             value = np.float64(power[i])
             if peaks:
                 if i == 0 or i == size - 1 or not power[i - 1] < value >= power[i + 1]:
