@@ -35,7 +35,9 @@ def shown_faults(path, ids):
 def test_real_plateaus_falls_and_pulsations_are_no_faults(real_data, file, ids):
     found = shown_faults(real_data / file, ids)
     assert found.keys() == set(ids)
-    assert {code for codes in found.values() for code in codes} <= {"bad_point"}
+    # These two do have a lone point, besides their real shapes.
+    lone = {"ZTF19abucwzt": ["stray_detections"], "3031099045617": ["bad_point"]}
+    assert all(codes in ([], lone.get(name)) for name, codes in found.items()), found
 
 
 def test_real_template_residues_are_found(real_data):
