@@ -1,22 +1,12 @@
 """The shape and colours of an object's main outburst."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import polars as pl
 
 from oddlight.curves import LightCurves
-from oddlight.extraction.default.smoothing import (
-    GRID,
-    Episodes,
-    band_positions,
-    episodes,
-    fit_episodes,
-)
-from oddlight.extraction.family import Batch, Family, Feature
-
-if TYPE_CHECKING:
-    from oddlight.extraction.recipe import Recipe
+from oddlight.extraction.default.frame import frame
+from oddlight.extraction.default.smoothing import GRID, Episodes, episodes
+from oddlight.extraction.family import Batch, BatchMaker, Family, Feature
 
 RISE_DAYS = (5, 10, 20)
 FADE_DAYS = (5, 10, 15, 20, 30, 45, 70)
@@ -27,6 +17,9 @@ COLOUR_DAYS = (-10, 0, 10, 20, 30, 50)
 COLOUR_STRETCHES = ((-10, 0), (0, 10), (10, 20), (20, 30), (0, 20))
 _PEAK_SOFTNESS = 0.05  # mag; on a plateau the very brightest day is decided by noise
 _HILL_DEPTH = 0.2  # mag; a deeper dip parts two peaks
+_MARGIN_DAYS = 1.5  # a day this near to the first or last detection counts as observed
+_COLOUR_MARGIN_DAYS = 3.0  # the same for a colour, which changes slowly
+_GAP_DAYS, _GAP_SHARE = 10.0, 0.15  # and of the age: further from any detection, a day is unseen
 _STEPS = np.arange(GRID)
 
 
@@ -39,6 +32,14 @@ def _tag(day: int) -> str:
 
 
 FEATURES = (
+    Feature(
+        "outburst_mjd",
+        "days",
+        "date of the outburst's peak",
+        "time span",
+        "other",
+        bookkeeping=True,
+    ),
     Feature("outburst_peak", "mag", "magnitude at the outburst's peak", "brightness", "other"),
     Feature("outburst_width", "days", "time spent within 0.25 mag of peak", "outburst width"),
     Feature("outburst_asymmetry", "", "ratio of rise time to fading time", "outburst shape"),
@@ -105,9 +106,9 @@ FEATURES = (
 class _Curve:
     """Values on the episodes' grids, read by days since each episode began."""
 
-    def __init__(self, values: np.ndarray, length: np.ndarray) -> None:
-        self.values, self.length = values, length
-        self.days = length[:, None] * _STEPS / (GRID - 1)
+    def __init__(self, values: np.ndarray, fit: Episodes) -> None:
+        self.values, self.length, self.gap = values, fit.length, fit.gap
+        self.days = fit.length[:, None] * _STEPS / (GRID - 1)
 
     def at(self, day: np.ndarray) -> np.ndarray:
         """Interpolated; beyond the episode, the value at its end."""
@@ -116,8 +117,14 @@ class _Curve:
         low, high = (self.values[np.arange(len(below)), below + step] for step in (0, 1))
         return low + (position - below) * (high - low)
 
-    def seen_at(self, day: np.ndarray, margin: float = 1.5) -> np.ndarray:
-        return _only((day > -margin) & (day < self.length + margin), self.at(day))
+    def is_seen(self, day: np.ndarray, margin: float = _MARGIN_DAYS) -> np.ndarray:
+        """Whether detections lie on both sides of the day, and near enough to it."""
+        step = np.nan_to_num(np.clip(day / self.length, 0, 1) * (GRID - 1)).round().astype(int)
+        near = self.gap[np.arange(len(step)), step] < _GAP_DAYS + _GAP_SHARE * day
+        return near & (day > -margin) & (day < self.length + margin)
+
+    def seen_at(self, day: np.ndarray, margin: float = _MARGIN_DAYS) -> np.ndarray:
+        return _only(self.is_seen(day, margin), self.at(day))
 
     def peak_day(self) -> np.ndarray:
         depth = self.values - self.values.min(axis=1, keepdims=True)
@@ -140,10 +147,6 @@ def _only(valid: np.ndarray, values: np.ndarray) -> np.ndarray:
     return np.where(valid, values, np.nan)
 
 
-def _otherwise(values: np.ndarray, fallback: np.ndarray) -> np.ndarray:
-    return np.where(np.isnan(values), fallback, values)
-
-
 def _mean(values: np.ndarray, weight: np.ndarray) -> np.ndarray:
     return (values * weight).sum(axis=1) / weight.sum(axis=1)
 
@@ -164,28 +167,22 @@ def _shape(fit: Episodes, curve: _Curve, peak_day: np.ndarray) -> dict[str, np.n
         "rise_time": peak_day,
         "rise_seen": rose,
         "rise_rate": _only(peak_day > np.minimum(2, fit.length / 4), rose / peak_day),
-        "rise_fastest": -steps.min(axis=1) * (GRID - 1) / fit.length,
+        "rise_fastest": np.maximum(-steps.min(axis=1), 0) * (GRID - 1) / fit.length,
         "fade_time": after,
         "fade_seen": faded,
         "fade_rate": _only((after > 5) | (faded > 0.5), faded / after),
-        "fade_fastest": steps.max(axis=1) * (GRID - 1) / fit.length,
+        "fade_fastest": np.maximum(steps.max(axis=1), 0) * (GRID - 1) / fit.length,
     }
     for day in RISE_DAYS:
         v[f"rise_{day}d"] = curve.seen_at(peak_day - day) - peak
     for day in FADE_DAYS:
-        # A curve that ends early has often faded out of sight, which its last rate says best.
-        continued = _only((after > 8) & (day <= 45), faded * day / after)
-        v[f"fade_{day}d"] = _otherwise(curve.seen_at(peak_day + day) - peak, continued)
+        v[f"fade_{day}d"] = curve.seen_at(peak_day + day) - peak
     for first, last in FADE_STRETCHES:
         v[f"fade_{first}d_to_{last}d"] = v[f"fade_{last}d"] - v[f"fade_{first}d"]
     for depth in RISE_DEPTHS:
-        parabolic = _only(rose > 0.15, peak_day * np.sqrt(depth / rose))
-        measured = curve.days_until(peak + depth, peak_day, -1)
-        v[f"rise_time_{depth}mag"] = _otherwise(measured, parabolic)
+        v[f"rise_time_{depth}mag"] = curve.days_until(peak + depth, peak_day, -1)
     for depth in FADE_DEPTHS:
-        continued = _only(after > 15, after * depth / np.maximum(faded, depth / 2))
-        measured = curve.days_until(peak + depth, peak_day, 1)
-        v[f"fade_time_{depth}mag"] = _otherwise(measured, continued)
+        v[f"fade_time_{depth}mag"] = curve.days_until(peak + depth, peak_day, 1)
     v["outburst_width"] = v["rise_time_0.25mag"] + v["fade_time_0.25mag"]
     v["outburst_asymmetry"] = v["rise_time_0.25mag"] / v["fade_time_0.25mag"]
     v["fade_shape"] = v["fade_time_1mag"] / v["fade_time_0.5mag"]
@@ -219,8 +216,12 @@ def _bumps(fit: Episodes, curve: _Curve, peak_day: np.ndarray) -> dict[str, np.n
 
 
 def _colours(fit: Episodes, curve: _Curve, peak_day: np.ndarray) -> dict[str, np.ndarray]:
-    colour, days = _Curve(fit.colour, fit.length), curve.days
-    at = {day: colour.at(peak_day + day) for day in COLOUR_DAYS}
+    colour, days = _Curve(fit.colour, fit), curve.days
+    first, last = fit.colour_from - _COLOUR_MARGIN_DAYS, fit.colour_to + _COLOUR_MARGIN_DAYS
+    at = {
+        day: _only((first < when) & (when < last), colour.seen_at(when))
+        for day, when in ((day, peak_day + day) for day in COLOUR_DAYS)
+    }
     v = {f"colour_{_tag(day)}": values for day, values in at.items()}
     v |= {f"reddening_{_tag(a)}_to_{b}d": at[b] - at[a] for a, b in COLOUR_STRETCHES}
     both = (days >= fit.colour_from[:, None]) & (days <= fit.colour_to[:, None])
@@ -236,10 +237,10 @@ def _colours(fit: Episodes, curve: _Curve, peak_day: np.ndarray) -> dict[str, np
     }
     peaks = {}
     for end, position in (("blue", 0.5), ("red", -0.5)):
-        band = _Curve(fit.mag + position * fit.colour, fit.length)
+        band = _Curve(fit.mag + position * fit.colour, fit)
         peaks[end] = band.peak_day()
         for day in (15, 30):
-            v[f"fade_{end}_{day}d"] = band.seen_at(peaks[end] + day, 3) - band.at(peaks[end])
+            v[f"fade_{end}_{day}d"] = band.seen_at(peaks[end] + day) - band.at(peaks[end])
     return v | {"red_peak_delay": peaks["red"] - peaks["blue"]}
 
 
@@ -252,9 +253,9 @@ def _compute(batch: Batch) -> np.ndarray:
     every = batch.shared(episodes)
     applies = is_outburst(every)
     fit = Episodes(*(values[applies] for values in every))
-    curve = _Curve(fit.mag, fit.length)
+    curve = _Curve(fit.mag, fit)
     peak_day = curve.peak_day()
-    values: dict[str, np.ndarray] = {}
+    values = {"outburst_mjd": (fit.start + peak_day) * batch.shared(frame).dilation[applies]}
     for measure in (_shape, _light, _bumps, _colours):
         values |= measure(fit, curve, peak_day)
     out = np.full((len(batch), len(FEATURES)), np.nan)
@@ -265,18 +266,19 @@ def _compute(batch: Batch) -> np.ndarray:
 FAMILY = Family("Main outburst", _compute, per_object=FEATURES)
 
 
-def outburst_curves(curves: LightCurves, recipe: "Recipe") -> pl.DataFrame:
+def outburst_curves(curves: LightCurves, recipe: BatchMaker) -> pl.DataFrame:
     """The smooth outbursts that the features describe: `object_id`, `band`, `mjd` and `mag`."""
-    points = curves.photometry(recipe.photometry, recipe.bands)
-    fit = fit_episodes(points)
-    observed = np.diff(points.offsets).reshape(len(curves), -1) > 0
-    owner, band = np.nonzero(observed & is_outburst(fit)[:, None])
-    tint = band_positions(points.n_bands)[band, None] * np.nan_to_num(fit.colour[owner])
-    return pl.DataFrame(
+    batch = recipe.batch(curves)
+    fit, positions = episodes(batch), batch.shared(frame).position
+    owner, band = np.nonzero(~np.isnan(positions) & is_outburst(fit)[:, None])
+    tint = positions[owner, band, None] * np.nan_to_num(fit.colour[owner])
+    days = _Curve(fit.mag, fit).days
+    drawn = pl.DataFrame(
         {
             "object_id": curves.ids.gather(owner.repeat(GRID)),
-            "band": pl.Series(recipe.bands).gather(band.repeat(GRID)),
-            "mjd": (fit.start[:, None] + _Curve(fit.mag, fit.length).days)[owner].ravel(),
+            "band": pl.Series(batch.bands).gather(band.repeat(GRID)),
+            "mjd": (fit.start[:, None] + days)[owner].ravel(),
             "mag": (fit.mag[owner] + tint).ravel(),
         }
     )
+    return drawn.filter((fit.gap < _GAP_DAYS + _GAP_SHARE * days)[owner].ravel())

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from oddlight.extraction.family import Batch
-from oddlight.extraction.kernels.numerics import helper, median
-from oddlight.parallel import kernel
+from oddlight.extraction.kernels.numerics import median
+from oddlight.parallel import helper, kernel
 
 NIGHT = 0.5
 

@@ -9,16 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddlight.curves import Photometry
+from oddlight.curves import FORCED_DETECTION_ERROR
+from oddlight.extraction.default.frame import frame
 from oddlight.extraction.default.series import NIGHT, binned
 from oddlight.extraction.family import Batch
 from oddlight.extraction.kernels.numerics import (
     argsort,
     cholesky,
     dot,
-    extremes,
     fast_exp,
-    helper,
     median,
     ordered,
     quantile,
@@ -26,15 +25,15 @@ from oddlight.extraction.kernels.numerics import (
     solve_upper,
     take,
 )
-from oddlight.parallel import kernel
+from oddlight.parallel import helper, kernel
 
 GRID = 160
-EPISODE_GAP = 100.0
-_BEFORE_PEAK, _AFTER_PEAK = 200.0, 400.0
-_STANDS_OUT = 0.5
-_MIN_BINS, _MAX_BINS = 4, 60
-_WARP = 15.0
-_ERROR_FLOOR, _JITTER = 0.02, 0.1
+EPISODE_GAP = 100.0  # days without a detection: shorter than the gap between seasons
+_BEFORE_PEAK, _AFTER_PEAK = 200.0, 400.0  # days; the slowest supernovae fit within them
+_STANDS_OUT = 0.5  # mag by which an episode must outshine a source that is always there
+_MIN_BINS, _MAX_BINS = 4, 60  # the upper bounds the time, which grows as its cube
+_WARP = 15.0  # days added to the age before its logarithm is taken
+_ERROR_FLOOR, _JITTER = 0.02, 0.1  # mag: calibration, and flickering where the curve calls for it
 _OUTLIER_SIGMAS = 2.5
 _JUMPY, _STEPS_TO_TELL = 0.6, 20  # unrelated values give 1, and a supernova about 0.15
 
@@ -43,7 +42,8 @@ class Episodes(NamedTuple):
     """Per object, on GRID even steps from `start`; NaN where no episode stands out."""
 
     mag: np.ndarray
-    colour: np.ndarray  # a band minus the next redder; NaN with one band
+    colour: np.ndarray  # g - r, or its like at that slope of the spectrum; NaN with one band
+    gap: np.ndarray  # days to the nearest detection
     start: np.ndarray
     length: np.ndarray
     colour_from: np.ndarray  # days after `start` between which two bands were seen
@@ -52,25 +52,20 @@ class Episodes(NamedTuple):
 
 
 def episodes(batch: Batch) -> Episodes:
-    return fit_episodes(batch.photometry)
-
-
-def fit_episodes(points: Photometry) -> Episodes:
-    count = (len(points.offsets) - 1) // points.n_bands
-    mag, colour = np.full((2, count, GRID), np.nan)
+    """Each object's main episode, dereddened and in rest-frame days."""
+    points, count, own = batch.difference, len(batch), batch.shared(frame)
+    mag, colour, gap = np.full((3, count, GRID), np.nan)
     facts = np.full((count, 5), np.nan)
+    slot = np.arange(len(points.offsets) - 1).repeat(np.diff(points.offsets))
+    owner = slot // points.n_bands
     # A negative subtraction is missing light, though its magnitude looks like a brightening.
-    added = ~points.negative
+    added = ~points.negative & ~(own.is_forced[owner] & (points.err > FORCED_DETECTION_ERROR))
     offsets = np.append(0, np.cumsum(added))[points.offsets]
-    time, measured, err = points.time[added], points.mag[added], points.err[added]
-    _fit_all(offsets, time, measured, err, points.n_bands, mag, colour, facts)
+    time, measured = points.time / own.dilation[owner], points.mag - own.dust.ravel()[slot]
+    time, measured, err = time[added], measured[added], points.err[added]
+    _fit_all(offsets, time, measured, err, own.position, mag, colour, gap, facts)
     colour[np.isnan(facts[:, 2])] = np.nan
-    return Episodes(mag, colour, *facts.T)
-
-
-def band_positions(n_bands: int) -> np.ndarray:
-    """What the colour curve is multiplied by in each band."""
-    return (n_bands - 1) / 2 - np.arange(n_bands)
+    return Episodes(mag, colour, gap, *facts.T)
 
 
 @kernel()
@@ -79,24 +74,28 @@ def _fit_all(
     time: np.ndarray,
     mag: np.ndarray,
     err: np.ndarray,
-    n_bands: int,
+    positions: np.ndarray,
     curves: np.ndarray,
     colours: np.ndarray,
+    gaps: np.ndarray,
     facts: np.ndarray,
 ) -> None:
     for index in range(len(curves)):
-        edges = offsets[index * n_bands : (index + 1) * n_bands + 1]
+        position, n_bands = positions[index], 0
+        edges = offsets[index * len(position) : (index + 1) * len(position) + 1]
+        for band in range(len(position)):
+            n_bands += not math.isnan(position[band])
         width = NIGHT
-        t, m, e, x = _bins(edges, time, mag, err, -math.inf, math.inf, width)
+        t, m, e, x = _bins(edges, position, time, mag, err, -math.inf, math.inf, width)
         if len(t) < _MIN_BINS:
             continue
         begin, end = _main_episode(t, m)
         while end > begin:
-            t, m, e, x = _bins(edges, time, mag, err, begin - NIGHT, end + NIGHT, width)
+            t, m, e, x = _bins(edges, position, time, mag, err, begin - NIGHT, end + NIGHT, width)
             if len(t) <= max(_MAX_BINS, 3 * n_bands):
                 break
             width *= 1.5
-        if end > begin and len(t) >= _MIN_BINS and t[-1] > t[0] and not _is_jumpy(m, x):
+        if end > begin and len(t) >= _MIN_BINS and t[-1] > t[0] and not _is_jumpy(m, x, position):
             facts[index, 0], facts[index, 1] = t[0], t[-1] - t[0]
             first, last = 0, len(t) - 1
             while first < len(t) and x[first] == x[0]:
@@ -107,11 +106,18 @@ def _fit_all(
                 facts[index, 2], facts[index, 3] = t[first] - t[0], t[last] - t[0]
             own = 0.03 if n_bands > 2 else 0.0  # more than two bands leave a straight spectrum
             facts[index, 4] = _fit(t, m, e, x, own, curves[index], colours[index])
+            after = 1
+            for step in range(GRID):
+                day = t[0] + step * (t[-1] - t[0]) / (GRID - 1)
+                while after < len(t) - 1 and t[after] < day:
+                    after += 1
+                gaps[index, step] = min(abs(day - t[after - 1]), abs(t[after] - day))
 
 
 @helper()
 def _bins(
     edges: np.ndarray,
+    position: np.ndarray,
     time: np.ndarray,
     mag: np.ndarray,
     err: np.ndarray,
@@ -122,6 +128,8 @@ def _bins(
     """Every band's bins from `begin` to `end`, by time, with the band's position."""
     table, count = np.empty((4, edges[-1] - edges[0])), 0
     for band in range(len(edges) - 1):
+        if math.isnan(position[band]):
+            continue
         low, high = edges[band], edges[band + 1]
         while low < high and time[low] < begin:
             low += 1
@@ -130,7 +138,7 @@ def _bins(
         t, m, e = binned(time[low:high], mag[low:high], err[low:high], width)
         for i in range(len(t)):
             table[0, count], table[1, count], table[2, count] = t[i], m[i], e[i]
-            table[3, count] = (len(edges) - 2) / 2 - band
+            table[3, count] = position[band]
             count += 1
     order = argsort(table[0, :count])
     return (
@@ -142,24 +150,22 @@ def _bins(
 
 
 @helper()
-def _is_jumpy(mag: np.ndarray, position: np.ndarray) -> bool:
+def _is_jumpy(mag: np.ndarray, position: np.ndarray, bands: np.ndarray) -> bool:
     """Whether successive bins are as good as unrelated, as a short-period star's are.
 
     The process would thread their noise, and give it a rise and a fall.
     """
     steps = spread = 0.0
     pairs = 0
-    band, last_band = extremes(position)
-    while band <= last_band:
+    for band in range(len(bands)):
         count, total, squares, previous = 0, 0.0, 0.0, 0.0
         for i in range(len(mag)):
-            if position[i] == band:
+            if position[i] == bands[band]:
                 steps += (mag[i] - previous) ** 2 if count else 0.0
                 count, previous = count + 1, mag[i]
                 total, squares = total + mag[i], squares + mag[i] ** 2
         if count:
             spread, pairs = spread + squares - total**2 / count, pairs + count - 1
-        band += 1
     return pairs >= _STEPS_TO_TELL and steps > 2 * _JUMPY * spread
 
 

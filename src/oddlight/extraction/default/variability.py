@@ -4,17 +4,17 @@ import math
 
 import numpy as np
 
+from oddlight.extraction.default.frame import frame
 from oddlight.extraction.default.series import NIGHT, binned, series
 from oddlight.extraction.family import Batch, Family, Feature
 from oddlight.extraction.kernels.numerics import (
     extremes,
-    helper,
     median,
     moments,
     ordered,
     quantile,
 )
-from oddlight.parallel import kernel
+from oddlight.parallel import helper, kernel
 
 _SEASON = 200.0
 _LAG_EDGES = (15.0, 60.0, 400.0, 1200.0)
@@ -37,8 +37,13 @@ _DISTRIBUTION = (
     Feature("bright_nights", "mag", "rise of the brightest 5% of nights", "brightenings"),
     Feature("faintest_night", "mag", "drop of the faintest night", "dimmings"),
     Feature("faint_nights", "mag", "drop of the faintest 5% of nights", "dimmings"),
-    Feature("lopsidedness", "", "excess of dimming over brightening", "asymmetry"),
-    Feature("extreme_lopsidedness", "", "excess of deepest dip over highest peak", "asymmetry"),
+    Feature("lopsidedness", "", "balance of dips (+1) against flares (-1)", "asymmetry"),
+    Feature(
+        "extreme_lopsidedness",
+        "",
+        "balance of the deepest dip (+1) against the highest peak (-1)",
+        "asymmetry",
+    ),
     Feature("peak_prominence", "", "brightest night in units of the usual range", "brightenings"),
     Feature("bright_share", "", "share of nights over halfway to the peak", "asymmetry"),
 )
@@ -47,7 +52,12 @@ _ORDER = (
     Feature("largest_step", "mag", "largest change between successive nights", "fast changes"),
     Feature("roughness", "", "share of the variance between successive nights", "smoothness"),
     Feature("trend_strength", "", "correlation of brightness with time", "smoothness"),
-    Feature("peak_isolation", "", "share of the peak gone by the nearest night", "brightenings"),
+    Feature(
+        "peak_isolation",
+        "",
+        "drop from the brightest night to its neighbour, in peak heights",
+        "brightenings",
+    ),
     Feature("slow_scatter", "mag", "scatter between seasons", "slow changes"),
     Feature("fast_scatter", "mag", "scatter within seasons", "fast changes"),
     Feature("slow_share", "", "share of the scatter that is between seasons", "smoothness"),
@@ -75,7 +85,10 @@ _POINTS = (
     Feature("within_night_share", "", "relative change within a night", "changes within a night"),
     Feature("peak_night_range", "mag", "range in the brightest night", "changes within a night"),
     Feature(
-        "peak_night_share", "", "share of the peak gone in its night", "changes within a night"
+        "peak_night_share",
+        "",
+        "range within the brightest night, in peak heights",
+        "changes within a night",
     ),
 )
 _COLOUR = Feature("median_{colour}", "mag", "median {colour} colour", "colour", "colour")
@@ -87,7 +100,7 @@ def _compute(batch: Batch) -> np.ndarray:
         np.full((len(batch), len(f)), np.nan) for f in (_DISTRIBUTION, _ORDER, _STRUCTURE, _POINTS)
     ]
     _measure(points.offsets, points.time, points.departure, points.err, *parts)
-    return np.hstack([-np.diff(points.band_median, axis=1), *parts])
+    return np.hstack([batch.colours(points.band_median - batch.shared(frame).dust), *parts])
 
 
 FAMILY = Family(
