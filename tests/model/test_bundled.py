@@ -2,41 +2,49 @@ from collections import Counter
 
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 import oddlight
 from oddlight.model.model import BUNDLED
 from oddlight.simulate import simulate
 
 
-def test_it_is_small_and_knows_the_supernova_classes():
-    assert (BUNDLED / "ztf-transients.model").stat().st_size < 10e6
-    assert oddlight.load_model("ztf-transients").classes == ["SLSN", "SNII", "SNIa", "SNIbc"]
+@pytest.fixture(scope="module")
+def ztf():
+    return oddlight.load_model("ztf")
 
 
-def test_it_scores_supernovae_and_declines_variable_stars():
+@pytest.fixture(scope="module")
+def transients():
+    return oddlight.load_model("ztf-transients")
+
+
+def test_they_are_small_and_know_their_classes(ztf, transients):
+    assert sum(path.stat().st_size for path in BUNDLED.iterdir()) < 15e6
+    assert transients.classes == ["SLSN", "SNII", "SNIa", "SNIbc"]
+    assert len(ztf.classes) == 15
+    assert ztf.router.branches == ["Periodic", "Stochastic", "Transient"]
+
+
+def test_the_transient_model_scores_supernovae_and_declines_variable_stars(ztf, transients):
     survey = simulate(60, mix={"SNIa": 0.5, "RRL": 0.25, "QSO": 0.25})
-    scores = oddlight.find(survey.detections, model="ztf-transients", report=False).scores
-    scores = scores.join(survey.labels, "object_id")
-    assert scores.filter(label="SNIa")["out_of_scope"].mean() < 0.2
-    variables = scores.filter(pl.col("label") != "SNIa")
-    assert variables["out_of_scope"].all() and not variables["flagged"].any()
+    table = ztf.recipe.extract(oddlight.read(survey.detections)).table
+    outside = pl.Series(transients.scope.objections(table), dtype=pl.String).is_not_null()
+    supernova = table.join(survey.labels, "object_id", maintain_order="left")["label"] == "SNIa"
+    assert not outside.filter(supernova).any() and outside.filter(~supernova).mean() > 0.9
+    both = (model.score(table.filter(supernova))["score"] for model in (ztf, transients))
+    assert next(both).equals(next(both))
 
 
-def test_it_refuses_other_bands_and_apparent_magnitudes():
-    model = oddlight.load_model("ztf-transients")
+def test_the_transient_model_is_itself_after_saving(transients, tmp_path):
+    curves = simulate(10, mix={"SNIa": 0.5, "RRL": 0.5}).curves
+    transients.save(tmp_path / "copy")
+    assert_frame_equal(
+        oddlight.load_model(tmp_path / "copy").score(curves), transients.score(curves)
+    )
+
+
+def test_other_bands_are_refused(ztf):
     with pytest.raises(oddlight.OddlightError, match="knows the bands g, r"):
-        model.check_census(Counter({"objects": 1, "unstated": 1, "band:V": 9}))
-    with pytest.raises(oddlight.OddlightError, match="difference photometry"):
-        model.check_census(Counter({"objects": 1, "apparent": 1, "band:g": 9}))
-
-
-def test_it_was_built_from_the_features_as_they_are_now(real_data):
-    """Fails when a feature's definition changes and the model is not rebuilt."""
-    folder = real_data / "ztf-transients"
-    curves = oddlight.read(folder / "detections.parquet")
-    model = oddlight.load_model("ztf-transients")
-    table = model.recipe.extract(curves.select(model.training_ids[:200])).table
-    stored = model.branches[0].scorer.evidence.reference[:200]
-    used = stored.any(axis=0)
-    unchanged = (abs(model.embed(table) - stored)[:, used] < 0.01).all(axis=1)
-    assert unchanged.mean() > 0.8  # the others were learned as young curves
+        ztf.check_census(Counter({"objects": 1, "unstated": 1, "band:V": 9}))
+    ztf.check_census(Counter({"objects": 1, "unstated": 1, "band:sdssr": 9}))

@@ -9,7 +9,6 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from oddlight import OddlightError
-from oddlight.detectors.default.scorer import WEIGHTS
 from oddlight.model import branches_of, fit_model, fitting, load_model, training_sample
 
 KINDS = [("default", True), ("default", False), ("iforest", True), ("ocsvm", False)]
@@ -108,22 +107,21 @@ def test_twenty_like_rarities_do_not_hide_each_other():
     assert (fit_model(table).score(table)["p_value"][1500:] < 0.15).all()
 
 
-def test_retuned_weights_leave_a_saved_model_as_it_is(blobs, tmp_path, monkeypatch):
-    table, _ = blobs(100)
-    model = fit_model(table)
-    model.save(tmp_path / "model")
-    monkeypatch.setitem(WEIGHTS, "distance", 9)
-    assert load_model(tmp_path / "model").score(table).equals(model.score(table))
-    assert not fit_model(table).score(table).equals(model.score(table))
-
-
-def test_a_class_of_one_is_handled_and_a_tiny_branch_is_named(blobs, caplog):
+def test_tiny_classes_and_branches_are_left_out_and_named(blobs, caplog):
     table, labels = blobs()
-    relabelled = labels["label"].scatter([0, 1], ["DSCT", "QSO"])
+    relabelled = labels["label"].scatter(range(7), ["SN Ia", *["QSO"] * 6])
     model = fit_model(table, labels=labels.with_columns(label=relabelled))
-    assert "DSCT" in model.classes and "QSO" not in model.classes
-    assert "Stochastic" in caplog.text
+    assert model.classes == ["CEP", "RRL", "SNIa"]
+    assert model.router.branches == ["Periodic", "Transient"]
+    assert "'SN Ia' (1)" in caplog.text and "Branch Stochastic" in caplog.text
     assert model.score(table)["score"].is_finite().all()
+
+
+def test_too_many_classes_are_refused(blobs):
+    table, labels = blobs(505)
+    many = labels.with_columns(label=(pl.int_range(pl.len()) % 101).cast(pl.String))
+    with pytest.raises(OddlightError, match="101 classes, and at most 100"):
+        fit_model(table, labels=many)
 
 
 def test_identical_objects_get_finite_scores(blobs):

@@ -92,6 +92,14 @@ class BalancedForest:
         self.feature_importances_ = gain / gain.sum()
         return self
 
+    def merge_rows(self, objects: np.ndarray, count: int) -> None:
+        """Give `in_bag_` a row for each of `count` objects, from each row's object or -1."""
+        merged = np.zeros((count + 1, self.in_bag_.shape[1]), np.uint8)
+        np.bitwise_or.at(merged, objects, self.in_bag_)
+        seen_by = np.unpackbits(merged, axis=1).sum(axis=1)
+        merged[seen_by == len(self.trees_.roots)] = 0
+        self.in_bag_ = merged[:count]
+
     def predict_proba(self, X: Any, training_row: np.ndarray | None = None) -> np.ndarray:
         """Probabilities in the order of `classes_`.
 
@@ -186,6 +194,20 @@ class HierarchicalForest:
         for index, forest in enumerate(forests):
             self.row_in_branch_[row_branch == index] = np.arange(len(forest.in_bag_))
         return self
+
+    def by_object(self, objects: np.ndarray) -> Self:
+        """Make `training_row` count objects, given each training row's object or -1 for none.
+
+        An object is then judged by the trees that saw none of its rows.
+        """
+        known, row_branch = objects >= 0, np.zeros(objects.max() + 1, np.int64)
+        row_branch[objects[known]] = self.row_branch_[known]
+        members = [np.flatnonzero(row_branch == index) for index in range(len(self.forests_))]
+        for index, (forest, own) in enumerate(zip(self.forests_, members, strict=True)):
+            forest.merge_rows(objects[self.row_branch_ == index], len(row_branch))
+            forest.in_bag_ = forest.in_bag_[own]
+        self.top_.merge_rows(objects, len(row_branch))
+        return self._assemble(self.top_, self.forests_, row_branch)
 
     def predict(
         self, X: Any, training_row: np.ndarray | None = None

@@ -1,8 +1,9 @@
 """A fitted model: everything learned, frozen, so that a score never depends on its batch."""
 
 from collections import Counter
-from dataclasses import asdict, dataclass
-from functools import cached_property
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,35 +12,46 @@ import polars as pl
 
 from oddlight import io
 from oddlight.curves import LightCurves
-from oddlight.detectors.calibration import Calibration
-from oddlight.detectors.registry import DETECTOR_NAMES, BranchScorer, stored_kind
+from oddlight.detectors.registry import DETECTOR_NAMES, stored_kind
 from oddlight.detectors.scaling import Scaler, feature_matrix
 from oddlight.errors import OddlightError
 from oddlight.extraction import Recipe, census, standardise_table
+from oddlight.files import replacing
 from oddlight.io.formats.frames import to_frame
 from oddlight.model import storage
+from oddlight.model.cohorts import Branch, Cohort, NamedColumns
+from oddlight.model.populations import TRANSIENT
 from oddlight.model.routing import Route, Router
-from oddlight.model.scope import Scope
+from oddlight.model.scope import Gate, Scope
 
 BUNDLED = Path(__file__).with_name("bundled")
+# Each bundled model's file, and the one branch of it that the model keeps, if any.
+BUNDLED_MODELS = {"ztf": ("ztf.model", None), "ztf-transients": ("ztf.model", TRANSIENT)}
 PROFILE_QUANTILES = {"p05": 0.05, "p25": 0.25, "typical": 0.5, "p75": 0.75, "p95": 0.95}
-
-
-@dataclass(frozen=True)
-class Branch:
-    """A detector, its calibration, and each training object's row in it (-1 if it has none)."""
-
-    scorer: BranchScorer
-    calibration: Calibration
-    row_of_training_object: np.ndarray
-
-    def rows(self, training_row: np.ndarray) -> np.ndarray:
-        return np.where(training_row >= 0, self.row_of_training_object[training_row], -1)
+PROFILE_LEVELS = (*PROFILE_QUANTILES.values(), 0, 1)
 
 
 @dataclass(frozen=True)
 class Model:
-    """Scores feature tables. Make one with `oddlight.train` or `oddlight.load_model`."""
+    """Scores objects. Make one with `oddlight.train` or `oddlight.load_model`.
+
+    Attributes
+    ----------
+    detector, feature_set : str
+    recipe : Recipe or None
+        How to measure light curves; None if it was trained on a feature table.
+    columns : list of str
+        All that it reads from a feature table: the detectors' inputs, and what only routes.
+    seed : int
+    training_ids : list of str
+        These objects are scored by the parts of the model that did not see them.
+    scaler : Scaler
+    router : Router
+    branches : list of Branch
+        In the order of `router.branches`.
+    gate : Gate or None
+        A forest that has been shown the kinds of object that the model is not for.
+    """
 
     detector: str
     feature_set: str
@@ -50,8 +62,7 @@ class Model:
     scaler: Scaler
     router: Router
     branches: list[Branch]
-    profile: np.ndarray  # class x feature x PROFILE_QUANTILES
-    scope: Scope
+    gate: Gate | None = None
 
     def __repr__(self) -> str:
         return (
@@ -61,14 +72,34 @@ class Model:
 
     @property
     def classes(self) -> list[str]:
+        """The known classes or, without labels, the populations that were found."""
         return self.router.classes
 
     @property
+    def scope(self) -> Scope:
+        """The kinds of object that the model is for."""
+        return Scope(
+            short_lived=[branch.transient for branch in self.branches],
+            labelled=self.router.forest is not None,
+            gate=self.gate,
+            training_ids=self._row_by_id.keys(),
+        )
+
+    @cached_property
     def feature_weights(self) -> np.ndarray:
         """How much each of `columns` counts in a distance; the mean is one."""
-        each = (branch.scorer.feature_weights for branch in self.branches)
-        weights = [given / given.mean() for given in each if given is not None]
-        return np.mean(weights, axis=0) if weights else np.ones(len(self.columns))
+        weights = np.zeros(len(self.columns))
+        for branch in self.branches:
+            for cohort in branch.cohorts:
+                own = cohort.scorer.feature_weights
+                own = np.ones(len(cohort.columns)) if own is None else own
+                weights[cohort.columns] += own / own.sum() / len(branch.cohorts)
+        return weights / weights.mean()
+
+    @cached_property
+    def _is_input(self) -> np.ndarray:
+        used = [cohort.columns for branch in self.branches for cohort in branch.cohorts]
+        return np.isin(np.arange(len(self.columns)), np.concatenate(used))
 
     @property
     def is_storable(self) -> bool:
@@ -125,44 +156,111 @@ class Model:
         )
 
     def route(self, table: pl.DataFrame, *, probabilities: pl.DataFrame | None = None) -> Route:
-        ids = table["object_id"]
-        supplied = None if probabilities is None else self.router.align(probabilities, ids)
-        return self.router.route(*self._routing_inputs(table), supplied)
+        """Each row's branch and class. The arguments are those of `score`, for a feature table."""
+        ids, router = table["object_id"], self.router
+        supplied = None if probabilities is None else router.align(probabilities, ids)
+        if router.forest is None:
+            values = NamedColumns(self._matrix(table), self.columns)
+            return router.by_population(values, self.embed(table))
+        return router.by_probability(*self._probabilities(table), supplied)
 
-    def _routing_inputs(
-        self, table: pl.DataFrame
-    ) -> tuple[np.ndarray, np.ndarray, list[np.ndarray] | None]:
+    def _probabilities(self, table: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         X, training_row = self.inputs(table)
         # A detector that judges an object against a class also says which class that is.
-        each = (b.scorer.class_probabilities(X, b.rows(training_row)) for b in self.branches)
-        within = [shares for shares in each if shares is not None]
-        return self.scaler.transform(X), training_row, within or None
+        classifies = stored_kind(self.detector).classifies
+        within = partial(self._within_branch, X, training_row) if classifies else None
+        return self.router.probabilities(X, self.scaler, training_row, within)
+
+    def _within_branch(
+        self, X: np.ndarray, training_row: np.ndarray, branch: int, chosen: np.ndarray
+    ) -> np.ndarray:
+        X, training_row = X[chosen], training_row[chosen]
+        shares = np.zeros((len(X), len(self.classes)))
+        for cohort, rows in self._cohorts(X, np.full(len(X), branch)):
+            own = cohort.class_probabilities(X[rows], training_row[rows])
+            shares[np.ix_(rows, cohort.classes)] = own
+        return shares
+
+    def _cohorts(self, X: np.ndarray, branch: np.ndarray) -> Iterator[tuple[Cohort, np.ndarray]]:
+        for index in np.unique(branch):
+            here = np.flatnonzero(branch == index)
+            for cohort, rows in self.branches[index].split(NamedColumns(X[here], self.columns)):
+                yield cohort, here[rows]
 
     def score_matrix(
         self, X: np.ndarray, training_row: np.ndarray, branch_index: np.ndarray
     ) -> np.ndarray:
-        """Calibrated scores of unscaled rows, each in the branch given."""
+        """Calibrated scores of rows that may have been edited.
+
+        Parameters
+        ----------
+        X, training_row : ndarray
+            As `inputs` gives them. A row's own sampling columns choose its cohort.
+        branch_index : ndarray of int
+            The branch in which to score each row.
+
+        Returns
+        -------
+        ndarray
+            -log10 of each row's p-value.
+        """
         scores = np.empty(len(X))
-        for index in np.unique(branch_index):
-            branch, here = self.branches[index], branch_index == index
-            raw = branch.scorer.score_matrix(X[here], branch.rows(training_row[here]))
-            scores[here] = branch.calibration(raw)
+        for cohort, rows in self._cohorts(X, branch_index):
+            scores[rows] = cohort.score(X[rows], training_row[rows])
         return scores
+
+    def profiles(
+        self, table: pl.DataFrame, *, probabilities: pl.DataFrame | None = None
+    ) -> np.ndarray:
+        """What is normal for each row's class, at its age and with its sampling.
+
+        Parameters
+        ----------
+        table, probabilities
+            As for `score`, with a feature table.
+
+        Returns
+        -------
+        ndarray, shape (rows, columns, 7)
+            The `PROFILE_QUANTILES`, then the lowest and the highest value among the training
+            objects, which a model of format 1 lacks. NaN for a column that does not enter the
+            row's score.
+        """
+        X, route = self._matrix(table), self.route(table, probabilities=probabilities)
+        levels = np.full((*X.shape, len(PROFILE_LEVELS)), np.nan)
+        scored = np.zeros(X.shape, bool)
+        for cohort, rows in self._cohorts(X, self.router.branch_of_class[route.label]):
+            levels[np.ix_(rows, cohort.columns)] = cohort.profile[route.label[rows]]
+        for cohort, rows in self._cohorts(X, route.branch):
+            scored[np.ix_(rows, cohort.columns)] = True
+        return np.where(scored[:, :, None], levels, np.nan)
+
+    @cached_property
+    def profile(self) -> np.ndarray:
+        """`PROFILE_QUANTILES` by class and column, for the best observed objects."""
+        levels = np.full((len(self.classes), len(self.columns), len(PROFILE_QUANTILES)), np.nan)
+        for branch in self.branches:
+            cohort = branch.cohorts[branch.cohort_of_stage[0, -1]]
+            levels[np.ix_(cohort.classes, cohort.columns)] = cohort.profile[cohort.classes, :, :5]
+        return levels
 
     def class_probabilities(self, table: pl.DataFrame) -> pl.DataFrame:
         """`object_id` and a column per class; `object_id` alone if there were no labels."""
         ids = table["object_id"]
         if self.router.forest is None:
             return ids.to_frame()
-        _, by_class = self.router.probabilities(*self._routing_inputs(table))
+        _, by_class = self._probabilities(table)
         return ids.to_frame().hstack(pl.DataFrame(by_class, self.classes, orient="row"))
 
     def embed(self, table: pl.DataFrame) -> np.ndarray:
-        """The model's features, scaled and without gaps: the space of similarity and maps."""
-        return self.scaler.transform(self._matrix(table))
+        """A feature table's `columns`, scaled and without gaps: the space of similarity and maps.
+
+        Those that only route are zero.
+        """
+        return self.scaler.transform(self._matrix(table)) * self._is_input
 
     def inputs(self, table: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-        """The unscaled matrix, and each object's training row or -1."""
+        """A feature table's `columns`, unscaled, and each object's training row or -1."""
         return self._matrix(table), self._training_rows(table["object_id"])
 
     def _matrix(self, table: pl.DataFrame) -> np.ndarray:
@@ -181,20 +279,21 @@ class Model:
         return np.array([self._row_by_id.get(name, -1) for name in ids], np.int64)
 
     def check_census(self, counts: Counter[str]) -> None:
-        """Refuse light curves that this model cannot honestly score, given their `census`."""
+        """Refuse light curves that this model cannot score at all, given their `census`.
+
+        Raises
+        ------
+        OddlightError
+            If it was trained on a feature table, or the curves have none of its bands.
+        """
         if self.recipe is None:
             raise OddlightError("the model was trained on a feature table, not on light curves")
         bands = sorted(key.removeprefix("band:") for key in counts if key.startswith("band:"))
-        if bands and not set(bands) & set(self.recipe.bands):
+        if bands and len(self.recipe.unused_bands(counts)) == len(bands):
             raise OddlightError(
-                f"the model knows the bands {', '.join(self.recipe.bands)}, "
-                f"but the input has only {', '.join(bands)}"
-            )
-        wanted = self.recipe.photometry
-        other = "apparent" if wanted == "difference" else "difference"
-        if 0 < counts["objects"] == counts[other]:
-            raise OddlightError(
-                f"the model learned from {wanted} photometry, but the input has only {other}"
+                f"the model knows the bands {', '.join(self.recipe.bands)}, but the input has only "
+                f"{', '.join(bands)}. To take one band as another: "
+                f"--band {bands[0]}={self.recipe.bands[-1]}"
             )
 
     def save(self, path: str | Path) -> None:
@@ -211,50 +310,72 @@ class Model:
 
     def save_for_review(self, path: str | Path) -> None:
         """As `save`, but another library's detector is left out instead of refused."""
-        storage.write_state(self._state(), Path(path))
+        if (source := vars(self).get("_source")) is None:
+            storage.write_state(self._state(), Path(path))
+            return
+        with replacing(Path(path)) as scratch:
+            scratch.write_bytes(source)
 
     def _state(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in Model.__dataclass_fields__} | {
-            "recipe": self.recipe and asdict(self.recipe),
+        return {field.name: getattr(self, field.name) for field in fields(Model)} | {
+            "recipe": self.recipe and self.recipe.to_dict(),
             "scaler": vars(self.scaler),
             "router": self.router.state(),
-            "scope": self.scope.state(),
+            "gate": self.gate and self.gate.state(),
             "branches": [
-                vars(b) | {"scorer": b.scorer.state(), "calibration": vars(b.calibration)}
-                for b in self.branches
+                vars(branch) | {"cohorts": [cohort.state() for cohort in branch.cohorts]}
+                for branch in self.branches
             ],
         }
 
     @classmethod
     def _restore(cls, state: dict[str, Any]) -> Self:
-        restore = stored_kind(state["detector"]).restore
+        scorer = stored_kind(state["detector"]).restore
+        recipe = state["recipe"] and Recipe.from_dict(state["recipe"]).for_columns(state["columns"])
         rebuilt: dict[str, Any] = {
-            "recipe": state["recipe"] and Recipe.from_dict(state["recipe"]),
+            "recipe": recipe,
             "scaler": Scaler(**state["scaler"]),
             "router": Router.restore(state["router"]),
-            "scope": Scope.restore(state["scope"]),
+            "gate": state["gate"] and Gate.restore(state["gate"]),
             "branches": [
                 Branch(
-                    restore(branch["scorer"]),
-                    Calibration(**branch["calibration"]),
-                    branch["row_of_training_object"],
+                    **branch | {"cohorts": [Cohort.restore(c, scorer) for c in branch["cohorts"]]}
                 )
                 for branch in state["branches"]
             ],
         }
-        return cls(**{name: state[name] for name in cls.__dataclass_fields__} | rebuilt)
+        return cls(**{field.name: state[field.name] for field in fields(cls)} | rebuilt)
 
 
 def load_model(source: str | Path) -> Model:
-    """Open a model file, or a bundled model by its name (`"ztf-transients"`)."""
-    path = Path(source)
-    bundled = {file.stem: file for file in BUNDLED.glob("*.model")}
+    """Open a model.
+
+    Parameters
+    ----------
+    source : str or Path
+        A model file, or the name of a bundled model: "ztf" or "ztf-transients".
+
+    Returns
+    -------
+    Model
+
+    Raises
+    ------
+    OddlightError
+        If there is no such model, or the file is damaged or of a newer format.
+    """
+    path, branch = Path(source), None
     if not path.is_file():
-        if str(source) not in bundled:
-            names = ", ".join(bundled)
+        if str(source) not in BUNDLED_MODELS:
+            names = ", ".join(BUNDLED_MODELS)
             raise OddlightError(f"{source}: no such model file, nor a bundled model ({names})")
-        path = bundled[str(source)]
+        name, branch = BUNDLED_MODELS[str(source)]
+        path = BUNDLED / name
     try:
-        return Model._restore(storage.read_state(path))
+        content = storage.with_branch(path.read_bytes(), branch)
+        model = Model._restore(storage.read_state(content, path))
     except storage.DAMAGE as error:
         raise OddlightError(f"{path}: not an oddlight model, or a damaged one ({error})") from error
+    # Not a field, so that a changed copy lacks it. Compressing again would take a second.
+    vars(model)["_source"] = content
+    return model

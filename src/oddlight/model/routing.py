@@ -1,23 +1,45 @@
 """Sending each object to a branch and a class."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
 
-from oddlight import detectors
-from oddlight.detectors.neighbours import Neighbours
-from oddlight.detectors.scaling import feature_matrix
+from oddlight.detectors.forest import HierarchicalForest
+from oddlight.detectors.scaling import Scaler, feature_matrix
 from oddlight.errors import OddlightError
+from oddlight.model.cohorts import NamedColumns
+from oddlight.model.populations import (
+    LASTING,
+    TRANSIENT,
+    distinct,
+    find_populations,
+    is_transient,
+    population_name,
+)
 from oddlight.model.taxonomy import ONE_BRANCH
 
-_MAX_POPULATIONS = 6
-_OBJECTS_PER_POPULATION = 50
+_MIN_FOUND_BRANCH = 30  # objects: fewer cannot say what is normal, and are strange among the rest
+_LARGEST = 1e37  # about the most that single precision holds
+_BRANCH_TREES, _CLASS_TREES = 200, 500
+
+WithinBranch = Callable[[int, np.ndarray], np.ndarray]
 
 
 class Route(NamedTuple):
-    """Indices into a router's branches and classes, per object."""
+    """Where each object goes.
+
+    Attributes
+    ----------
+    branch, label : ndarray of int
+        Indices into the router's branches and classes.
+    probability : ndarray
+        Of that class; NaN without labels.
+    agrees : ndarray of bool
+        Whether the class is in the branch.
+    """
 
     branch: np.ndarray
     label: np.ndarray
@@ -27,83 +49,138 @@ class Route(NamedTuple):
 
 @dataclass(frozen=True)
 class Router:
-    """A hierarchical forest over known classes or, without labels, populations found by k-means."""
+    """A forest over known classes or, without labels, a rule and populations found by k-means.
+
+    Attributes
+    ----------
+    branches, classes : list of str
+    branch_of_class : ndarray of int
+    forest : HierarchicalForest or None
+    centres : ndarray or None
+        Of the populations, in scaled features.
+    branch_first : bool
+        Whether the forest chooses only the branch, from the features as they are with their gaps,
+        and the class is then chosen within it. Otherwise it routes as in the ALeRCE paper.
+    priors : ndarray or None
+        What each branch's votes are multiplied by.
+    """
 
     branches: list[str]
     classes: list[str]
     branch_of_class: np.ndarray
-    forest: Any = None
+    forest: HierarchicalForest | None = None
     centres: np.ndarray | None = None
+    branch_first: bool = False
+    priors: np.ndarray | None = None
 
     @classmethod
     def from_labels(
         cls,
-        scaled: np.ndarray,
+        X: np.ndarray,
+        scaler: Scaler,
         labels: np.ndarray,
-        branch_of: dict[str, str],
+        objects: np.ndarray,
+        branch_of: Mapping[str, str],
         seed: int,
         *,
-        branches_only: bool,
+        branch_first: bool,
     ) -> Self:
-        """With `branches_only`, the callers supply the probabilities within each branch."""
+        """Learn from unscaled rows. `objects` gives each row's training object, or -1 for none."""
         parent = np.array([branch_of[label] for label in labels])
-        forest = detectors.HierarchicalForest(200 if branches_only else 500, seed)
-        forest.fit(scaled, parent if branches_only else labels, parent)
         branches, classes = np.unique(parent).tolist(), np.unique(labels).tolist()
         parents = np.array([branches.index(branch_of[name]) for name in classes])
-        return cls(branches, classes, parents, forest=forest)
+        router = cls(branches, classes, parents, branch_first=branch_first)
+        forest = HierarchicalForest(_BRANCH_TREES if branch_first else _CLASS_TREES, seed)
+        forest.fit(router._forest_inputs(X, scaler), parent if branch_first else labels, parent)
+        return replace(router, forest=forest.by_object(objects))
 
     @classmethod
-    def from_populations(cls, scaled: np.ndarray, seed: int) -> Self:
-        from scipy.cluster.vq import kmeans, vq  # it loads a second sooner than scikit-learn
-        from threadpoolctl import threadpool_limits
+    def from_populations(
+        cls, X: np.ndarray, names: list[str], scaled: np.ndarray, seed: int
+    ) -> Self:
+        """Find the branches and populations of unscaled rows, given their `Model.embed` too."""
+        values = NamedColumns(X, names)
+        transient = is_transient(values)
+        sides = {LASTING: ~transient, TRANSIENT: transient}
+        if min(map(np.sum, sides.values())) < _MIN_FOUND_BRANCH:
+            sides = {TRANSIENT if transient.mean() > 0.5 else LASTING: np.ones(len(X), bool)}
+        if "outburst_days" not in names:
+            sides = {ONE_BRANCH: np.ones(len(X), bool)}
+        centres, classes, parents = [], [], []
+        for index, (branch, member) in enumerate(sides.items()):
+            found = find_populations(scaled[member], seed)
+            nearest = _nearest(scaled[member], found)
+            for number in np.unique(nearest):
+                members = NamedColumns(X[member][nearest == number], names)
+                offsets = found[number] - scaled[member].clip(-3, 3).mean(axis=0)
+                departure = dict(zip(names, offsets, strict=True))
+                classes.append(population_name(branch, members, departure))
+                centres.append(found[number])
+                parents.append(index)
+        return cls(list(sides), distinct(classes), np.array(parents), centres=np.array(centres))
 
-        distinct = len(np.unique(scaled, axis=0))
-        most = int(np.clip(distinct // _OBJECTS_PER_POPULATION, 1, _MAX_POPULATIONS))
-        clipped = np.clip(scaled, -3, 3)
-        with threadpool_limits(1):  # threads would change the order of its sums
-            centres, _ = kmeans(clipped, most, iter=3, thresh=1e-3, rng=seed)
-            sizes = np.bincount(vq(clipped, centres)[0], minlength=len(centres))
-        centres, count = centres[np.argsort(-sizes, kind="stable")], len(centres)
-        names = [f"population {number + 1}" for number in range(count)]
-        return cls([ONE_BRANCH], names, np.zeros(count, int), centres=centres)
+    def _forest_inputs(self, X: np.ndarray, scaler: Scaler) -> np.ndarray:
+        if self.branch_first:
+            return mark_gaps(X)
+        return scaler.transform(X)
 
     def probabilities(
-        self, scaled: np.ndarray, training_row: np.ndarray, within: list[np.ndarray] | None
+        self,
+        X: np.ndarray,
+        scaler: Scaler,
+        training_row: np.ndarray,
+        within: WithinBranch | None = None,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Per branch and per class. Populations have none."""
-        if self.forest is None:
-            return np.ones((len(scaled), 1)), np.full((len(scaled), len(self.classes)), np.nan)
-        by_branch, by_class = self.forest.predict(scaled, training_row=training_row)
+        """Of each branch and each class, for a router with a forest.
+
+        `within(branch, rows)` gives those of a branch's classes, where the detector has them.
+        """
+        assert self.forest is not None
+        by_branch, by_class = self.forest.predict(self._forest_inputs(X, scaler), training_row)
+        if self.priors is not None:
+            by_branch = by_branch * self.priors
+            by_branch /= by_branch.sum(axis=1, keepdims=True)
         if within is not None:
-            by_class = by_branch[:, self.branch_of_class]
-            for index, shares in enumerate(within):
-                by_class[:, self.branch_of_class == index] *= shares
+            by_class = np.zeros((len(X), len(self.classes)))
+            for index, votes in enumerate(by_branch.T):
+                rows = np.flatnonzero(votes > 0)
+                by_class[rows] += votes[rows, None] * within(index, rows)
         return by_branch, by_class
 
-    def route(
-        self,
-        scaled: np.ndarray,
-        training_row: np.ndarray,
-        within: list[np.ndarray] | None = None,
-        supplied: np.ndarray | None = None,
+    def by_probability(
+        self, by_branch: np.ndarray, by_class: np.ndarray, supplied: np.ndarray | None
     ) -> Route:
         """Route by our own probabilities, or by the user's in the rows that have them."""
-        by_branch, by_class = self.probabilities(scaled, training_row, within)
+        own = np.ones(len(by_class), bool)
         if supplied is not None:
-            given = np.isfinite(supplied).all(axis=1)
-            by_class[given] = supplied[given]
-            by_branch[given] = supplied[given] @ np.eye(len(self.branches))[self.branch_of_class]
-        if self.centres is None:
-            label = by_class.argmax(axis=1)
-        else:
-            label = Neighbours(self.centres, 1)(scaled, np.full(len(scaled), -1))[1][:, 0]
+            own = ~np.isfinite(supplied).all(axis=1)
+            by_class[~own] = supplied[~own]
+            by_branch[~own] = supplied[~own] @ np.eye(len(self.branches))[self.branch_of_class]
         branch = by_branch.argmax(axis=1)
+        barred = (self.branch_of_class != branch[:, None]) & own[:, None] & self.branch_first
+        label = np.where(barred, -1, by_class).argmax(axis=1)
         probability = by_class[np.arange(len(label)), label]
         return Route(branch, label, probability, self.branch_of_class[label] == branch)
 
+    def by_population(self, values: Mapping[str, np.ndarray], scaled: np.ndarray) -> Route:
+        """Route by the rule, and to the nearest population in the branch."""
+        assert self.centres is not None
+        branch, label = np.zeros((2, len(scaled)), int)
+        if len(self.branches) > 1:
+            branch[is_transient(values)] = self.branches.index(TRANSIENT)
+        for index in np.unique(branch):
+            own, here = np.flatnonzero(self.branch_of_class == index), branch == index
+            label[here] = own[_nearest(scaled[here], self.centres[own])]
+        return Route(branch, label, np.full(len(label), np.nan), np.ones(len(label), bool))
+
     def align(self, probabilities: pl.DataFrame, ids: pl.Series) -> np.ndarray:
-        """The user's class probabilities as a matrix in our order of classes."""
+        """The user's class probabilities as a matrix in our order of classes.
+
+        Raises
+        ------
+        OddlightError
+            If the model has no classes, or a class has no column.
+        """
         if self.forest is None:
             raise OddlightError("class probabilities need a model that was trained with labels")
         spelling = {name.casefold().removeprefix("prob_"): name for name in probabilities.columns}
@@ -113,9 +190,20 @@ class Router:
         return feature_matrix(rows, [spelling[name.casefold()] for name in self.classes])
 
     def state(self) -> dict[str, Any]:
-        return vars(self) | {"forest": None if self.forest is None else self.forest.state()}
+        """Plain arrays and JSON values."""
+        return vars(self) | {"forest": self.forest and self.forest.state()}
 
     @classmethod
     def restore(cls, state: dict[str, Any]) -> Self:
-        forest = state["forest"] and detectors.restore(state["forest"])
+        """The inverse of `state`."""
+        forest: Any = state["forest"] and HierarchicalForest.restore(state["forest"])
         return cls(**state | {"forest": forest})
+
+
+def mark_gaps(X: np.ndarray) -> np.ndarray:
+    """Unscaled features for a forest: a gap lies below every value, so a tree can split it off."""
+    return np.nan_to_num(X.clip(-_LARGEST / 10, _LARGEST), nan=-_LARGEST)
+
+
+def _nearest(scaled: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    return np.argmin([abs(scaled - centre).sum(axis=1) for centre in centres], axis=0)

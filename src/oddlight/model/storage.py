@@ -1,5 +1,6 @@
 """The model file: a zip of plain arrays and a versioned JSON manifest. Never a pickle."""
 
+import io
 import json
 import zipfile
 import zlib
@@ -11,37 +12,58 @@ import numpy as np
 from oddlight import __version__
 from oddlight.errors import OddlightError
 from oddlight.files import replacing
+from oddlight.model.layout import check_layout, from_format_1, single_branch
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_UNPACKED_BYTES = 4 << 30
 _MANIFEST = "manifest.json"
-DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError)
+_ONLY_BRANCH = "only-branch"  # a member that names the one branch to use
+DAMAGE = (
+    zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError, AttributeError
+)  # fmt: skip
+
+
+def _entry(name: str) -> zipfile.ZipInfo:
+    undated = zipfile.ZipInfo(name)
+    undated.compress_type = zipfile.ZIP_DEFLATED
+    return undated
 
 
 def write_state(state: dict[str, Any], path: Path) -> None:
     """Save nested dicts and lists of arrays and JSON values. Equal states give equal files."""
     with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
 
-        def entry(name: str) -> zipfile.ZipInfo:
-            undated = zipfile.ZipInfo(name)
-            undated.compress_type = zipfile.ZIP_DEFLATED
-            return undated
-
         def store(array: np.ndarray | np.generic) -> Any:
             if isinstance(array, np.generic):
                 return array.item()
-            name = f"arrays/{len(archive.filelist)}.npy"
-            with archive.open(entry(name), "w") as member:
-                np.save(member, array, allow_pickle=False)
-            return {"$array": name}
+            name = f"arrays/{len(archive.filelist)}"
+            # The values' first bytes together, then their second: it compresses twice as well.
+            planes = np.ascontiguousarray(array).reshape(-1, 1).view(np.uint8).T
+            archive.writestr(_entry(name), planes.tobytes())
+            return {"$array": name, "dtype": array.dtype.str, "shape": array.shape}
 
         manifest = {"format_version": FORMAT_VERSION, "oddlight_version": __version__, **state}
-        archive.writestr(entry(_MANIFEST), json.dumps(manifest, default=store))
+        archive.writestr(_entry(_MANIFEST), json.dumps(manifest, default=store))
 
 
-def read_state(path: Path) -> dict[str, Any]:
-    """Read what `write_state` saved. A damaged file raises one of `DAMAGE`."""
-    with zipfile.ZipFile(path) as archive:
+def with_branch(content: bytes, branch: str | None) -> bytes:
+    """A model file that uses only one branch of another, without compressing it again."""
+    if branch is None:
+        return content
+    with zipfile.ZipFile(buffer := io.BytesIO(content), "a") as archive:
+        archive.writestr(_entry(_ONLY_BRANCH), branch)
+    return buffer.getvalue()
+
+
+def read_state(content: bytes, path: Path) -> dict[str, Any]:
+    """Read what `write_state` saved, in today's layout. A damaged file raises one of `DAMAGE`.
+
+    Raises
+    ------
+    OddlightError
+        If the file is too large, or of a newer format.
+    """
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
         if sum(member.file_size for member in archive.filelist) > MAX_UNPACKED_BYTES:
             raise OddlightError(f"{path}: the model unpacks to more than the limit of 4 GB")
         text = archive.read(_MANIFEST)
@@ -55,7 +77,16 @@ def read_state(path: Path) -> dict[str, Any]:
         def load(node: dict[str, Any]) -> Any:
             if not isinstance(node.get("$array"), str):
                 return node
-            with archive.open(node["$array"]) as member:
-                return np.lib.format.read_array(member, allow_pickle=False)
+            raw = archive.read(node["$array"])
+            if version == 1:
+                return np.lib.format.read_array(io.BytesIO(raw), allow_pickle=False)
+            dtype = np.dtype(node["dtype"])
+            planes = np.frombuffer(raw, np.uint8).reshape(dtype.itemsize, -1)
+            return np.stack(list(planes), axis=1).view(dtype).reshape(node["shape"])
 
-        return json.loads(text, object_hook=load)
+        state = json.loads(text, object_hook=load)
+        state = from_format_1(state) if version == 1 else state
+        check_layout(state)
+        if _ONLY_BRANCH in archive.namelist():
+            return single_branch(state, archive.read(_ONLY_BRANCH).decode())
+        return state

@@ -6,17 +6,23 @@ from typing import Any, Self
 
 import numpy as np
 
-from oddlight import detectors
-from oddlight.detectors.default.spaces import Crowd, Space, correlations
+from oddlight.detectors.default.spaces import NeighbourIndex, Space, correlations
+from oddlight.detectors.forest import BalancedForest
 
-_TREES, _VIEW_TREES = 304, 152
-_PER_CLASS = (50, 600)
+_TREES = 304  # on all features; each half of them gets half as many
+_PER_CLASS = (50, 600)  # objects that a tree draws
+_COMPACT_TREES, _COMPACT_PER_CLASS = 128, (50, 120)
+_COMPACT_STEP = 1 / 16  # of a standard deviation
 _MIN_COVERAGE = 0.1
 _IN_FIELD, _IN_CLASS = 10, 5  # neighbours
 _WIDE, _WIDE_SHARE = 40, 0.03  # so many that a few dozen like rarities cannot hide each other
-_SPLITS = ("disagreement", "rival halves")
+_SPLITS = ("family disagreement", "balanced disagreement")
 _FAMILIES = 8
-_SHARED_SPACES = {"main axes": 10, "discriminant": 20, "leading features": 10}  # and neighbours
+_SHARED_SPACES = {
+    "PCA distance": 10,
+    "discriminant distance": 20,
+    "weighted distance": 10,
+}  # and neighbours
 
 
 @dataclass(frozen=True)
@@ -35,23 +41,27 @@ class FieldEvidence:
         weights = coverage * np.sqrt((correlations(scaled) ** 2).sum(axis=1))
         main_axes = Space.main_axes(scaled, coverage, np.ones(len(scaled)))
         evidence = cls(scaled, weights, main_axes, np.empty(len(scaled)))
-        evidence.spacing[:] = evidence._crowds[0].distance(scaled, np.arange(len(scaled)))
+        evidence.spacing[:] = evidence._indices[0].distance(scaled, np.arange(len(scaled)))
         return evidence
 
     @cached_property
-    def _crowds(self) -> list[Crowd]:
+    def _indices(self) -> list[NeighbourIndex]:
         wide = np.clip(round(_WIDE_SHARE * len(self.reference)), _IN_FIELD, _WIDE)
         spaces = ((Space.weighted(self.weights), _IN_FIELD), (self.main_axes, wide))
-        return [Crowd(space, self.reference, count) for space, count in spaces]
+        return [NeighbourIndex(space, self.reference, count) for space, count in spaces]
 
     def measure(
         self, scaled: np.ndarray, training_row: np.ndarray
     ) -> tuple[dict[str, np.ndarray], np.ndarray]:
         """Each kind of evidence, and each row's class."""
-        distance, rows = self._crowds[0].nearest(scaled, training_row)
-        on_axes = self._crowds[1].distance(scaled, training_row)
+        distance, rows = self._indices[0].nearest(scaled, training_row)
+        on_axes = self._indices[1].distance(scaled, training_row)
         local = self.spacing[rows].mean(axis=1) + 0.05 * np.median(self.spacing) + 1e-9
-        evidence = {"distance": distance, "isolation": distance / local, "remoteness": on_axes}
+        evidence = {
+            "distance": distance,
+            "local distance": distance / local,
+            "PCA distance": on_axes,
+        }
         return evidence, np.zeros(len(scaled), int)
 
     def state(self) -> dict[str, Any]:
@@ -70,21 +80,22 @@ class ClassEvidence:
     reference: np.ndarray
     label: np.ndarray
     views: np.ndarray  # for each of _SPLITS, the side that each feature is on: 0, 1, or -1 for none
-    forests: list[Any]  # on all features, then on each side of each split
+    forests: list[BalancedForest]  # on all features, then on each side of each split
     spaces: list[Space]  # main axes, discriminant, leading features, then one for each class
     class_spacing: np.ndarray
 
     @classmethod
-    def fit(cls, scaled: np.ndarray, coverage: np.ndarray, label: np.ndarray, seed: int) -> Self:
+    def fit(
+        cls, scaled: np.ndarray, coverage: np.ndarray, label: np.ndarray, seed: int, compact: bool
+    ) -> Self:
+        trees, per_class = (_COMPACT_TREES, _COMPACT_PER_CLASS) if compact else (_TREES, _PER_CLASS)
         # A feature that few objects have is mostly filled in, and would only echo the others.
         scaled = scaled * (coverage >= min(_MIN_COVERAGE, coverage.max()))
-        forests = [detectors.BalancedForest(_TREES, seed, per_class=_PER_CLASS).fit(scaled, label)]
+        forests = [BalancedForest(trees, seed, per_class=per_class).fit(scaled, label)]
         importance, sizes = forests[0].feature_importances_, np.bincount(label)
         views = _split_features(scaled, importance)
         for _, side in _sides(views):
-            forest = detectors.BalancedForest(
-                _VIEW_TREES, seed + len(forests), per_class=_PER_CLASS
-            )
+            forest = BalancedForest(trees // 2, seed + len(forests), per_class=per_class)
             forests.append(forest.fit(scaled[:, side], label))
         spaces = [
             Space.main_axes(scaled, importance, 1 / np.maximum(sizes, 20)[label]),
@@ -96,10 +107,12 @@ class ClassEvidence:
             members = scaled[label == index]
             scatter = abs(members - np.median(members, axis=0)).mean(axis=0)
             spaces.append(Space.weighted((importance / (scatter + 0.05 + 1 / len(members))) ** 3))
-            crowd = Crowd(spaces[-1], members, _IN_CLASS)
-            spacing.append(np.median(crowd.distance(members, np.arange(len(members)))))
+            neighbours = NeighbourIndex(spaces[-1], members, _IN_CLASS)
+            spacing.append(np.median(neighbours.distance(members, np.arange(len(members)))))
         typical = np.array(spacing)
         typical[(sizes < 5) | (typical == 0)] = typical.max() or 1.0
+        if compact:
+            scaled = (np.round(scaled / _COMPACT_STEP) * _COMPACT_STEP).astype(np.float16)
         return cls(scaled, label, views, forests, spaces, typical)
 
     @property
@@ -107,14 +120,18 @@ class ClassEvidence:
         return self.forests[0].feature_importances_
 
     @cached_property
-    def _crowds(self) -> dict[str, Crowd]:
+    def _indices(self) -> dict[str, NeighbourIndex]:
         shared = zip(self.spaces, _SHARED_SPACES.items(), strict=False)
-        return {name: Crowd(space, self.reference, count) for space, (name, count) in shared}
+        return {
+            name: NeighbourIndex(space, self.reference, count) for space, (name, count) in shared
+        }
 
     @cached_property
-    def _classes(self) -> list[Crowd]:
+    def _classes(self) -> list[NeighbourIndex]:
         own = enumerate(self.spaces[len(_SHARED_SPACES) :])
-        return [Crowd(space, self.reference[self.label == i], _IN_CLASS) for i, space in own]
+        return [
+            NeighbourIndex(space, self.reference[self.label == i], _IN_CLASS) for i, space in own
+        ]
 
     def probabilities(self, scaled: np.ndarray, training_row: np.ndarray) -> np.ndarray:
         return self.forests[0].predict_proba(scaled, training_row)
@@ -138,10 +155,13 @@ class ClassEvidence:
             within_class[here] = away / self.class_spacing[index]
         # Sure membership of a common class counts for more than of a rare one.
         evidence = {
-            "doubt": -(probability**2 * share**0.5).sum(axis=1),
+            "classifier uncertainty": -(probability**2 * share**0.5).sum(axis=1),
             **{name: -(both * share**0.3).sum(axis=1) for name, both in agreed.items()},
-            **{name: crowd.distance(scaled, training_row) for name, crowd in self._crowds.items()},
-            "within class": within_class,
+            **{
+                name: neighbours.distance(scaled, training_row)
+                for name, neighbours in self._indices.items()
+            },
+            "class distance": within_class,
         }
         return evidence, predicted
 
@@ -153,7 +173,7 @@ class ClassEvidence:
 
     @classmethod
     def restore(cls, state: dict[str, Any]) -> Self:
-        forests = [detectors.restore(forest) for forest in state["forests"]]
+        forests = [BalancedForest.restore(forest) for forest in state["forests"]]
         return replace(cls(**state), forests=forests, spaces=[Space(**s) for s in state["spaces"]])
 
 

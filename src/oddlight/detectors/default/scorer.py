@@ -10,31 +10,31 @@ from oddlight.detectors.default.evidence import ClassEvidence, FieldEvidence
 from oddlight.detectors.scaling import Scaler
 from oddlight.detectors.trees import as_matrix
 
-_FLAGGED_SHARE, _CLASS_SHARE = 0.05, 0.07
-_MIN_CLASS_SIZE = 15
-_BEYOND_WEIGHT = 3.0
-_BEYOND_MARGIN = 0.5
-_RECOVERY = 0.15
-WEIGHTS = {
-    "doubt": 1.5, "disagreement": 1.5, "rival halves": 1.5, "main axes": 2, "discriminant": 2,
-    "leading features": 3, "within class": 1,
-    "distance": 1, "isolation": 1, "remoteness": 3,  # without labels
-}  # fmt: skip
+_FLAGGED_SHARE, _CLASS_SHARE = 0.05, 0.07  # of all objects, and the most of any one class
+_MIN_CLASS_SIZE = 15  # objects: a smaller class has no measurable share
+_WEIGHT = 1.8  # of each kind of evidence's -log10 p; tuned weights did no better than equal ones
+# Without labels, only the last kind sees a group of like rarities, so it must outweigh the others.
+_FIELD_WEIGHTS = [1.0, 1.0, 3.0]
+_BEYOND_WEIGHT = 3.0  # for each standard deviation beyond every training object
+_BEYOND_MARGIN = 0.5  # standard deviations that a new normal object may well go beyond
+_RECOVERY = 0.15  # of a class's lowering: the range of scores over which it fades out
 
 
 @dataclass(frozen=True)
 class DefaultScorer:
     scaler: Scaler
     evidence: ClassEvidence | FieldEvidence
-    calibrations: dict[str, Calibration]
-    weights: dict[str, float]  # stored, so that retuning them leaves saved models as they are
+    calibrations: list[Calibration]  # for each kind of evidence
+    weights: list[float]  # those of a model of format 1 are unequal
     extremes: np.ndarray  # of each scaled feature: lowest, next lowest, next highest, highest
     extreme_rows: np.ndarray  # the training rows of the lowest and the highest
     class_limits: np.ndarray  # per class: scores, and how far each is lowered
 
     @classmethod
-    def fit(cls, X: np.ndarray, labels: np.ndarray | None, seed: int) -> Self:
-        """Learn from unscaled rows."""
+    def fit(
+        cls, X: np.ndarray, labels: np.ndarray | None, seed: int, *, compact: bool = False
+    ) -> Self:
+        """Learn from unscaled rows. A `compact` one has fewer trees, for a smaller file."""
         scaler = Scaler.fit(X, "normal")
         gapped = scaler.transform(X, fill=False)
         scaled = scaler.fill(gapped)
@@ -44,10 +44,12 @@ class DefaultScorer:
             evidence = FieldEvidence.fit(scaled, coverage)
         else:
             label = np.unique(labels, return_inverse=True)[1]
-            evidence = ClassEvidence.fit(scaled, coverage, label, seed)
+            evidence = ClassEvidence.fit(scaled, coverage, label, seed, compact)
         measured, predicted = evidence.measure(scaled, everyone)
-        calibrations = {name: Calibration.fit(values) for name, values in measured.items()}
-        weights = {name: WEIGHTS[name] for name in measured}
+        calibrations = [Calibration.fit(values) for values in measured.values()]
+        weights = (
+            [_WEIGHT] * len(measured) if isinstance(evidence, ClassEvidence) else _FIELD_WEIGHTS
+        )
         extremes = np.sort(scaled, axis=0)[[0, 1 % len(X), -2 % len(X), -1]]
         holders = np.array([scaled.argmin(axis=0), scaled.argmax(axis=0)])
         unlimited = cls(
@@ -85,10 +87,8 @@ class DefaultScorer:
     def _total(
         self, measured: dict[str, np.ndarray], gapped: np.ndarray, training_row: np.ndarray
     ) -> np.ndarray:
-        surprise = sum(
-            self.weights[name] * calibrate(measured[name])
-            for name, calibrate in self.calibrations.items()
-        )
+        terms = zip(self.weights, self.calibrations, measured.values(), strict=True)
+        surprise = sum(weight * calibrate(values) for weight, calibrate, values in terms)
         # A feature that tells no known classes apart has no weight above, yet may be what is new.
         lowest, next_lowest, next_highest, highest = self.extremes
         low = np.where(self.extreme_rows[0] == training_row[:, None], next_lowest, lowest)
@@ -101,7 +101,7 @@ class DefaultScorer:
             "kind": "default",
             "scaler": vars(self.scaler),
             "evidence": self.evidence.state(),
-            "calibrations": {name: vars(each) for name, each in self.calibrations.items()},
+            "calibrations": [vars(each) for each in self.calibrations],
         }
 
     @classmethod
@@ -110,7 +110,7 @@ class DefaultScorer:
         return cls(
             Scaler(**state["scaler"]),
             (ClassEvidence.restore if labelled else FieldEvidence.restore)(state["evidence"]),
-            {name: Calibration(**each) for name, each in state["calibrations"].items()},
+            [Calibration(**each) for each in state["calibrations"]],
             state["weights"],
             state["extremes"],
             state["extreme_rows"],

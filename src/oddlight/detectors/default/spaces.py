@@ -21,7 +21,7 @@ class Space:
     axes: np.ndarray  # a weight for each of `features`, or a row of weights for each axis
 
     def __call__(self, scaled: np.ndarray) -> np.ndarray:
-        chosen = np.ascontiguousarray(scaled[:, self.features])
+        chosen = np.ascontiguousarray(scaled[:, self.features], np.float32)
         if self.axes.ndim == 1:
             return chosen * self.axes
         # Unlike a BLAS product, einsum gives a row the same bits in any batch.
@@ -59,7 +59,7 @@ class Space:
         return cls(np.arange(axes.shape[1]), np.ascontiguousarray(axes, np.float32))
 
 
-class Crowd:
+class NeighbourIndex:
     """Training objects in one space, and how far any object is from the nearest `count`."""
 
     def __init__(self, space: Space, scaled: np.ndarray, count: int) -> None:

@@ -1,0 +1,378 @@
+"""Real light curves, re-observed as ZTF's alerts and tables show them, for the bundled model.
+
+Each set of real curves has its own cadence, depth and length, which would give its classes away.
+So every lasting source is first sampled at ZTF's epochs, and every object is then seen several
+times: at different ages, with and without limits, a reference source and the alert's context.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+from scipy.ndimage import median_filter, uniform_filter1d
+
+import oddlight
+from benchmarks.common import data_folder
+
+JD = 2_400_000.5
+ALERT_DAYS = 30
+PER_CLASS = 450  # lasting sources
+MOST_POINTS = 500
+# Mean and spread of g - r, and the range of r, for curves that come in another survey's one band.
+APPEARANCE = {
+    "RRL": (0.35, 0.25, 14, 19.5),
+    "CEP": (0.9, 0.45, 13, 18),
+    "DSCT": (0.4, 0.25, 13.5, 18),
+    "E": (0.75, 0.35, 13, 18.5),
+    "Periodic-Other": (1.0, 0.35, 13, 17.5),
+    "LPV": (2.6, 0.9, 12.5, 17.5),
+    "QSO": (0.2, 0.2, 17.5, 20.8),
+    "CV/Nova": (0.25, 0.25, 16, 22.5),
+}
+GALACTIC_SCALE = {"CV/Nova": 16, "YSO": 6, "LPV": 8, "CEP": 8, "E": 16, "RRL": 25}  # degrees
+
+
+@dataclass(frozen=True)
+class Curve:
+    """One object in g and r, in time order. `err` is NaN where `mag` is an upper limit."""
+
+    name: str
+    label: str
+    mjd: np.ndarray
+    is_g: np.ndarray
+    mag: np.ndarray
+    err: np.ndarray
+
+    def __getitem__(self, rows):
+        arrays = (self.mjd, self.is_g, self.mag, self.err)
+        return Curve(self.name, self.label, *(values[rows] for values in arrays))
+
+
+def curves_of(points, labels, one_band=False):
+    points = points.join(labels.select("object_id", "label"), "object_id").sort("object_id", "mjd")
+    points = points if one_band else points.filter(pl.col("band").is_in(["g", "r"]))
+    for (name, label), rows in points.group_by("object_id", "label", maintain_order=True):
+        columns = (rows["mjd"], rows["band"] == "g", rows["mag"], rows["mag_err"])
+        yield Curve(name, label, *(column.to_numpy() for column in columns))
+
+
+def read_set(name):
+    folder, as_text = data_folder() / name, {"object_id": pl.String}
+    points = pl.read_parquet(folder / "photometry.parquet").cast(as_text)
+    return points, pl.read_csv(folder / "labels.csv", schema_overrides=as_text)
+
+
+def tested_ids():
+    """The objects on which the model is measured. It learns none of them."""
+    sets = ("ztf-night", "ztf-fast", "ztf-tde-forced", "ztf-bts")
+    return {name for each in sets for name in read_set(each)[1]["object_id"]}
+
+
+def supernovae():
+    folder = data_folder() / "ztf-transients"
+    limits = pl.read_parquet(folder / "limits.parquet").rename({"limiting_mag": "mag"})
+    points = pl.concat([pl.read_parquet(folder / "detections.parquet"), limits], how="diagonal")
+    labels = pl.read_csv(folder / "labels.csv").filter(~pl.col("object_id").is_in(tested_ids()))
+    return list(curves_of(points, labels))
+
+
+def lasting_sources(rng):
+    """Total magnitudes of variable stars and AGN, over years of ZTF-like epochs."""
+    cadences = [thinned(curve, rng) for curve in curves_of(*read_set("ztf-agn"))]
+    sources = list(cadences)
+    for name in ("ztf-blazars", "ztf-pulsators", "ztf-variables"):
+        sources += [thinned(curve, rng) for curve in curves_of(*read_set(name))]
+    points, labels = read_set("catalina-periodic")
+    periods = dict(labels.select("object_id", "period").rows())
+    for curve in curves_of(points, labels, one_band=True):
+        cadence = cadences[rng.integers(len(cadences))]
+        sources.append(coloured(folded(curve, periods[curve.name], cadence), rng))
+    for name in ("ogle-dwarf-novae", "stripe82"):
+        points, labels = read_set(name)
+        labels = labels.filter(pl.col("label").is_in(["CV/Nova", "QSO"])).head(PER_CLASS)
+        for curve in curves_of(points, labels, one_band=True):
+            sources.append(coloured(thinned(in_two_bands(curve, rng), rng), rng))
+    tested, by_class = tested_ids(), {}
+    for index in rng.permutation(len(sources)):
+        if sources[index].name not in tested and len(sources[index].mjd) >= 20:
+            by_class.setdefault(sources[index].label, {})[sources[index].name] = sources[index]
+    return [curve for members in by_class.values() for curve in list(members.values())[:PER_CLASS]]
+
+
+def thinned(curve, rng):
+    """To the public survey's cadence: a visit in each band every few nights, and seldom more."""
+    slot = 2 * np.floor(curve.mjd / rng.choice([1, 2, 2, 3])) + curve.is_g
+    kept = rng.random(len(slot)) < min(0.15, 100 / len(slot))
+    kept[np.unique(slot, return_index=True)[1]] = True
+    return curve[kept]
+
+
+def folded(curve, period, cadence):
+    """A periodic star's smoothed fold, at another object's epochs."""
+    order = np.argsort(curve.mjd % period)
+    smooth = uniform_filter1d(median_filter(curve.mag[order], 5, mode="wrap"), 3, mode="wrap")
+    mag = np.interp(cadence.mjd, curve.mjd[order], smooth, period=period)
+    return replace(cadence, name=curve.name, label=curve.label, mag=mag)
+
+
+def in_two_bands(curve, rng):
+    """Each epoch twice, an hour apart."""
+    twice = curve[np.arange(len(curve.mjd)).repeat(2)]
+    second = np.arange(len(twice.mjd)) % 2 == 1
+    twice = replace(twice, mjd=twice.mjd + 0.04 * second, is_g=second)
+    return twice[np.argsort(twice.mjd)][rng.random(len(second)) < 0.85]
+
+
+def coloured(curve, rng):
+    """A curve from one band, with its class's brightness and colour; bluer when brighter."""
+    colour, spread, brightest, faintest = APPEARANCE[curve.label]
+    change = curve.mag - np.median(curve.mag)
+    if curve.label == "CV/Nova":  # OGLE's are blended in the bulge, and redder light varies less
+        change = change * np.where(change < -0.3, rng.uniform(1, 2), 1)
+        change += rng.normal(0, 0.06, len(change))
+        tint = 0.3 * np.tanh(change)
+    else:
+        tint = change * (rng.uniform(0, 0.08) if curve.label == "E" else rng.uniform(0.1, 0.4))
+    mag = rng.uniform(brightest, faintest) + change
+    return replace(curve, mag=mag + curve.is_g * (rng.normal(colour, spread) + tint))
+
+
+def flux_of(mag):
+    return 10 ** (-0.4 * (mag - 23.9))
+
+
+def observed(curve, flux, noise, depth):
+    """The curve with these fluxes as detections above five times `noise`, and limits elsewhere."""
+    seen = abs(flux) > 5 * noise
+    mag = np.where(seen, 23.9 - 2.5 * np.log10(abs(flux)), depth)
+    return replace(curve, mag=mag, err=np.where(seen, 1.0857 * noise / abs(flux), np.nan))
+
+
+def depths(count, rng):
+    deep = rng.random() < 0.1
+    return rng.normal(20.3 + deep, 0.3) + 0.5 - rng.gamma(2, 0.28, count)
+
+
+def sky_position(height, rng):
+    """A right ascension and declination this many degrees from the Galactic plane."""
+    return {"ra": 192.85948, "dec": 27.12825 - 90 + height}  # due south of the Galactic pole
+
+
+def neighbour_of_transient(rng):
+    """The nearest catalogued source: mostly the host, at times its nucleus or a passing star."""
+    distance = rng.lognormal(0.9, 0.9) if rng.random() < 0.8 else rng.rayleigh(0.35)
+    scores = (rng.beta(0.6, 5), 0.5, rng.uniform(0.5, 1))
+    star = 0.03 if distance < 1.5 else 0.15
+    return {
+        "sgscore1": rng.choice(scores, p=[0.85 - star, 0.15, star]),
+        "distpsnr1": distance,
+        "distnr": distance * rng.lognormal(0, 0.3)
+        if rng.random() < 0.7
+        else rng.lognormal(0.7, 0.7),
+        "magnr": rng.normal(19.6, 1.8),
+        **sky_position(np.degrees(np.arcsin(rng.uniform(0.12, 1))), rng),
+    }
+
+
+def neighbour_of_source(label, reference, rng):
+    starlike = rng.random() < {"AGN": 0.4, "Blazar": 0.6}.get(label, 0.92)
+    scale = GALACTIC_SCALE.get(label, 20 if label in APPEARANCE and label != "QSO" else None)
+    height = (
+        np.degrees(np.arcsin(rng.uniform(0.15, 1))) if scale is None else rng.exponential(scale)
+    )
+    found = {
+        "sgscore1": rng.beta(8, 0.5) if starlike else rng.choice([0.5, rng.beta(0.5, 3)]),
+        "distpsnr1": rng.rayleigh(0.22),
+        "distnr": rng.rayleigh(0.25),
+        **sky_position(min(height, 89), rng),
+    }
+    if np.min(reference) > 21.7:  # too faint for the catalogues: the nearest is another star
+        distance = rng.rayleigh(4)
+        found |= {"distpsnr1": distance, "distnr": distance, "magnr": rng.normal(20.5, 1.3)}
+    return found
+
+
+class Views:
+    """Collects views of objects as rows of alerts, and measures them."""
+
+    def __init__(self):
+        self.tables, self.sources = {}, []
+
+    def add(self, curve, context=None, sign=None, limits=True):
+        """A view of the curve. `context` has alert fields, each one value or one for each point."""
+        found = np.isfinite(curve.err)
+        if found.sum() < 2:
+            return
+        rows = {
+            "view": np.full(len(found), len(self.sources)),
+            "mjd": curve.mjd,
+            "fid": 2 - curve.is_g,
+            "magpsf": np.where(found, curve.mag, np.nan),
+            "sigmapsf": curve.err,
+            "diffmaglim": np.where(found, np.nan, curve.mag),
+        }
+        if sign is not None or context is not None:
+            rows["isdiffpos"] = np.broadcast_to(1 if sign is None else sign, found.shape)
+        for name, value in (context or {}).items():
+            rows[name] = np.broadcast_to(np.asarray(value, float), found.shape)
+        if "magnr" in rows:
+            rows["sigmagnr"] = np.full(len(found), 0.02)
+        kept = found | limits
+        self.tables.setdefault(tuple(sorted(rows)), []).append(
+            {k: v[kept] for k, v in rows.items()}
+        )
+        self.sources.append((curve.name, curve.label))
+
+    def measured(self, recipe, catalog=None):
+        """A row of features for each view, with its source's `object_id` and `label`."""
+        sources = pl.DataFrame(self.sources, ["source", "label"], orient="row")
+        sources = sources.with_columns(object_id=pl.int_range(pl.len()).cast(pl.String))
+        if catalog is not None:
+            catalog = sources.join(catalog, left_on="source", right_on="object_id")
+            catalog = catalog.select("object_id", "redshift", "ebv")
+        tables = []
+        for names, views in self.tables.items():
+            rows = {name: np.concatenate([view[name] for view in views]) for name in names}
+            alerts = pl.DataFrame(rows).fill_nan(None).rename({"view": "object_id"})
+            curves = oddlight.read(alerts.cast({"object_id": pl.String}))
+            tables.append(
+                recipe.extract(curves, catalog=catalog).table.select("object_id", *recipe.columns)
+            )
+        table = sources.join(pl.concat(tables), "object_id", maintain_order="left")
+        return table.drop("object_id").rename({"source": "object_id"})
+
+
+def history(curve, first_detection, rng):
+    """The alert's count and date of detections, which include weaker ones than it holds."""
+    dates = curve.mjd[np.isfinite(curve.err)]
+    return {
+        "ndethist": round((dates >= first_detection).sum() * rng.uniform(1, 2)),
+        "jdstarthist": first_detection + JD,
+    }
+
+
+def view_supernova(views, curve, youngest, oldest, window, rng):
+    """As it was at an age between these, with the last `window` days of its history."""
+    if rng.random() < 0.3:
+        curve = curve[rng.random(len(curve.mjd)) < rng.uniform(0.3, 1)]
+    if rng.random() < 0.04:
+        curve = curve[curve.is_g == (rng.random() < 0.3)]
+    dates = curve.mjd[np.isfinite(curve.err)]
+    if len(dates) < 2:
+        return
+    now = dates[dates <= dates[0] + rng.uniform(youngest, oldest)][-1]
+    past = curve[curve.mjd <= now + (0 if np.isfinite(window) else rng.choice([0, ALERT_DAYS]))]
+    context = None
+    if rng.random() < (0.9 if youngest > ALERT_DAYS and window == ALERT_DAYS else 0.65):
+        context = neighbour_of_transient(rng) | history(past, dates[0], rng)
+        if rng.random() < 0.06:  # a stray detection of the host, long before
+            context["jdstarthist"] -= rng.uniform(20, 2500)
+    views.add(past[past.mjd >= now - window], context, limits=rng.random() < 0.55)
+
+
+def dimmed(curve, rng):
+    """Further away. Classified supernovae are bright, and most in a night's alerts are not."""
+    found = np.isfinite(curve.err)
+    flux = np.where(found, flux_of(curve.mag), 0)
+    noise = np.where(found, flux * curve.err / 1.0857, flux_of(curve.mag) / 5)
+    scale = min(1.0, flux_of(rng.uniform(19, 20.2)) / flux.max())
+    floor = np.minimum(noise, flux_of(rng.normal(20.6, 0.2)) / 5)
+    extra = np.where(found, floor * np.sqrt(1 - scale**2), 0)
+    flux = np.maximum(scale * flux + extra * rng.standard_normal(len(flux)), 1e-3)
+    noise = np.where(found, np.hypot(scale * noise, extra), noise)
+    return observed(curve, flux, noise, 23.9 - 2.5 * np.log10(5 * noise))
+
+
+# Of each view of a supernova: the least and greatest age, the history's length, and its chance.
+AGES = (
+    (0, 2.5, ALERT_DAYS, 1),
+    (2.5, 9, ALERT_DAYS, 1),
+    (9, 19, ALERT_DAYS, 1),
+    (19, 50, ALERT_DAYS, 1),
+    (50, 150, ALERT_DAYS, 0.5),
+    (32, 100, np.inf, 0.4),
+    (1e4, 1e4, np.inf, 1),
+)
+
+
+def supernova_views(curves, rng, dimmed_share=0.0):
+    views = Views()
+    for curve in curves:
+        for *ages, chance in AGES:
+            if rng.random() < chance:
+                seen = dimmed(curve, rng) if rng.random() < dimmed_share else curve
+                view_supernova(views, seen, *ages, rng)
+    return views
+
+
+def distorted_views(curves, rng):
+    """Supernovae made faster, slower, brighter, otherwise coloured or repeated.
+
+    They teach the router alone that a transient need not look like a supernova.
+    """
+    views = Views()
+    for curve in curves:
+        found, start = np.isfinite(curve.err), curve.mjd[np.isfinite(curve.err)][0]
+        peak = curve.mjd[np.where(found, curve.mag, np.inf).argmin()]
+        stretch = np.exp(rng.uniform(np.log(0.04), np.log(5)))
+        shift = curve.is_g * rng.normal(0, 0.5) - rng.exponential(1)
+        curve = replace(curve, mag=curve.mag + found * shift)
+        if stretch < 0.5:  # a fast one is seldom caught rising, or on many nights
+            curve = curve[(curve.mjd >= peak - 3) | ~found | (rng.random() < 0.3)]
+            curve = curve[rng.random(len(curve.mjd)) < max(2 * stretch, 0.3)]
+        curve = replace(curve, mjd=start + (curve.mjd - start) * stretch)
+        if rng.random() < 0.2:
+            twice = curve[np.tile(np.arange(len(curve.mjd)), 2)]
+            delay = np.repeat([0, rng.uniform(150, 1200)], len(curve.mjd))
+            curve = replace(twice, mjd=twice.mjd + delay)[np.argsort(twice.mjd + delay)]
+        view_supernova(views, curve, 1, 45, ALERT_DAYS, rng)
+        view_supernova(views, curve, 1e4, 1e4, np.inf, rng)
+    return views
+
+
+def view_source(views, curve, days, rng):
+    """The last `days` before one of its alerts, or as many days of a data release."""
+    total, depth = flux_of(curve.mag), depths(len(curve.mjd), rng)
+    in_reference = rng.random(len(total)) < 15 / len(total)
+    levels = [
+        np.median(total[own & in_reference] if (own & in_reference).any() else total[own])
+        if own.any()
+        else 1.0
+        for own in (~curve.is_g, curve.is_g)
+    ]
+    reference = np.take(levels, curve.is_g) * rng.lognormal(0, 0.03)
+    noise = np.hypot(flux_of(depth) / 5, rng.uniform(0.006, 0.02) * total)
+    # Subtractions of bright stars leave more than their errors say.
+    scatter = np.hypot(0.7 * noise, rng.uniform(0, 0.025) * total) * rng.standard_t(5, len(total))
+    style = rng.choice(
+        ["alert", "bare", "release"], p=[0.8, 0.1, 0.1] if days == ALERT_DAYS else [0.55, 0.1, 0.35]
+    )
+    flux = np.maximum(total + scatter, 1e-3) if style == "release" else total - reference + scatter
+    seen = observed(curve, flux, noise, depth)
+    dates = seen.mjd[np.isfinite(seen.err)]
+    if len(dates) < 2:
+        return
+    now = dates[-1] if days > 400 else rng.choice(dates)
+    rows = np.flatnonzero((seen.mjd > now - days) & (seen.mjd <= now))
+    rows = np.sort(
+        rng.permutation(rows)[: int(min(len(rows) * rng.uniform(0.4, 1.5), MOST_POINTS))]
+    )
+    sign, magnr = np.where(flux < 0, -1, 1)[rows], 23.9 - 2.5 * np.log10(reference[rows])
+    if style == "alert" and len(rows):
+        # In a survey's first months every source is young.
+        begun = now - (rng.uniform(ALERT_DAYS, 250) if rng.random() < 0.35 else 1e4)
+        first = dates[dates >= min(begun, now - days)][0]
+        context = {"magnr": magnr} | neighbour_of_source(curve.label, magnr, rng)
+        context |= history(seen[seen.mjd <= now], first, rng)
+        views.add(seen[rows], context, sign, limits=rng.random() < 0.8)
+    else:
+        signed = style == "bare" and rng.random() < 0.5
+        views.add(seen[rows], sign=sign if signed else None, limits=signed)
+
+
+def source_views(curves, rng):
+    views = Views()
+    for curve in curves:
+        for days in (*[ALERT_DAYS] * 4, rng.uniform(40, 400), rng.uniform(450, 2500)):
+            view_source(views, curve, days, rng)
+    return views

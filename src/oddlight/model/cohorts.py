@@ -1,0 +1,188 @@
+"""Like with like: each branch has a detector for each stage of observation.
+
+A cohort is the normal objects of one branch that have been watched about as long, with a redshift
+or without. An object is scored and calibrated against its own cohort alone, on the features that
+the cohort has, so that being young, sparse or without a redshift is not itself strange.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from oddlight.detectors.calibration import Calibration
+from oddlight.detectors.registry import BranchScorer
+
+SAMPLING_COLUMNS = ("n_points", "time_span", "outburst_days", "earlier_days", "earlier_detections")
+MIN_COHORT_SIZE = 400  # objects: enough for a p-value of 0.01 to rest on several
+
+_ALERT_DAYS = 32.0  # an alert's history is 30 days
+_TRANSIENT_DAYS = (2.5, 8.0, 18.0, _ALERT_DAYS)  # ends of stages; each doubles what is known
+_LASTING_POINTS, _LASTING_DAYS = 8, 400.0  # a sparse alert's detections; more than one season
+_UNSEEN_DAYS, _UNSEEN_DETECTIONS = 20.0, 5  # with both, the rise lies before the history given
+N_STAGES = len(_TRANSIENT_DAYS) + 2
+
+
+def stage_of(values: Mapping[str, np.ndarray], *, transient: bool) -> np.ndarray:
+    """Each object's stage, from 0 for the least seen. `values` has `SAMPLING_COLUMNS`, or NaN."""
+    span = np.nan_to_num(values["time_span"], nan=np.inf)
+    if not transient:
+        rich = values["n_points"] >= _LASTING_POINTS
+        return np.select([span >= _LASTING_DAYS, span >= _ALERT_DAYS, rich], [3, 2, 1], 0)
+    days = np.where(np.isnan(values["outburst_days"]), span, values["outburst_days"])
+    stage = np.searchsorted(_TRANSIENT_DAYS, days, "right")
+    late = values["earlier_days"] > _UNSEEN_DAYS
+    late &= ~(values["earlier_detections"] < _UNSEEN_DETECTIONS)
+    return np.select([days >= _ALERT_DAYS, late], [N_STAGES - 1, N_STAGES - 2], stage)
+
+
+def group_stages(stage: np.ndarray, objects: np.ndarray) -> np.ndarray:
+    """A cohort's number for each stage. Stages with too few distinct `objects` join the next."""
+    cohort, start = np.zeros(N_STAGES, int), 0
+    for end in range(1, N_STAGES):
+        parts = (objects[(stage >= start) & (stage < end)], objects[stage >= end])
+        if min(len(np.unique(part)) for part in parts) >= MIN_COHORT_SIZE:
+            cohort[end:] += 1
+            start = end
+    return cohort
+
+
+@dataclass(frozen=True)
+class SingleTest:
+    """One feature that is judged alone, since among many it would be outvoted.
+
+    Attributes
+    ----------
+    column : int
+        Among the cohort's columns.
+    sign : int
+        1 if high values are strange, -1 if low ones.
+    calibration : Calibration
+    """
+
+    column: int
+    sign: int
+    calibration: Calibration
+
+    def surprise(self, X: np.ndarray) -> np.ndarray:
+        """-log10 of each row's p-value; 0 where the feature is missing."""
+        return np.nan_to_num(self.calibration(self.sign * X[:, self.column]))
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """A detector and what is normal for it.
+
+    Attributes
+    ----------
+    scorer : BranchScorer
+    columns : ndarray of int
+        Its features, among the model's columns.
+    classes : ndarray of int
+        The classes that it learned, among the model's.
+    row_of_object : ndarray of int
+        Each training object's row in the detector, or -1.
+    profile : ndarray, shape (model's classes, columns, levels)
+        Quantiles of its features in each class.
+    calibration : Calibration
+        From the detector's score, or that combined with `tests`, to -log10 p.
+    tests : list of SingleTest
+    before_tests : Calibration or None
+        From the detector's score to -log10 p, if there are tests.
+    """
+
+    scorer: BranchScorer
+    columns: np.ndarray
+    classes: np.ndarray
+    row_of_object: np.ndarray
+    profile: np.ndarray
+    calibration: Calibration
+    tests: list[SingleTest]
+    before_tests: Calibration | None
+
+    def rows(self, training_row: np.ndarray) -> np.ndarray:
+        """From objects' rows in the model's training set, their rows in the detector."""
+        return np.where(training_row >= 0, self.row_of_object[training_row], -1)
+
+    def score(self, X: np.ndarray, training_row: np.ndarray) -> np.ndarray:
+        """-log10 of the p-value of each row, which has all the model's columns."""
+        own = X[:, self.columns]
+        raw = self.scorer.score_matrix(own, self.rows(training_row))
+        if self.before_tests is not None:
+            raw = with_tests(self.before_tests(raw), own, self.tests)
+        return self.calibration(raw)
+
+    def class_probabilities(self, X: np.ndarray, training_row: np.ndarray) -> np.ndarray | None:
+        """Of `classes`, or None if the detector has no classifier."""
+        return self.scorer.class_probabilities(X[:, self.columns], self.rows(training_row))
+
+    def state(self) -> dict[str, Any]:
+        """Plain arrays and JSON values."""
+        return vars(self) | {
+            "scorer": self.scorer.state(),
+            "calibration": vars(self.calibration),
+            "tests": [vars(test) | {"calibration": vars(test.calibration)} for test in self.tests],
+            "before_tests": self.before_tests and vars(self.before_tests),
+        }
+
+    @classmethod
+    def restore(cls, state: dict[str, Any], scorer: Callable[[Any], BranchScorer]) -> Self:
+        """The inverse of `state`, given the function that restores the detector."""
+        rebuilt: dict[str, Any] = {
+            "scorer": scorer(state["scorer"]),
+            "calibration": Calibration(**state["calibration"]),
+            "tests": [
+                SingleTest(test["column"], test["sign"], Calibration(**test["calibration"]))
+                for test in state["tests"]
+            ],
+            "before_tests": state["before_tests"] and Calibration(**state["before_tests"]),
+        }
+        return cls(**state | rebuilt)
+
+
+_TEST_SHARE = 0.2  # of the false alarms that the detector is allowed, for each single test
+_TESTED_FROM = 1.5  # -log10 p: a commoner value says nothing, and must not reorder the ordinary
+
+
+def with_tests(surprise: np.ndarray, X: np.ndarray, tests: list[SingleTest]) -> np.ndarray:
+    """The weighted harmonic mean of the p-values, as a score that has still to be calibrated."""
+    odds = 10**surprise
+    for test in tests:
+        odds += _TEST_SHARE * np.maximum(10 ** test.surprise(X) - 10**_TESTED_FROM, 0)
+    return np.log10(odds)
+
+
+@dataclass(frozen=True)
+class Branch:
+    """A branch's cohorts.
+
+    Attributes
+    ----------
+    cohorts : list of Cohort
+    cohort_of_stage : ndarray of int, shape (2, stages)
+        For objects without an absolute magnitude, and with one.
+    transient : bool
+        Whether its objects are mostly transients.
+    """
+
+    cohorts: list[Cohort]
+    cohort_of_stage: np.ndarray
+    transient: bool
+
+    def split(self, values: Mapping[str, np.ndarray]) -> list[tuple[Cohort, np.ndarray]]:
+        """Each cohort that any of these objects belongs to, with their rows."""
+        luminous = np.isfinite(values["absolute_mag"]).astype(int)
+        number = self.cohort_of_stage[luminous, stage_of(values, transient=self.transient)]
+        return [(self.cohorts[n], np.flatnonzero(number == n)) for n in np.unique(number)]
+
+
+class NamedColumns(dict[str, np.ndarray]):
+    """A matrix's columns by name. One that it lacks is all NaN."""
+
+    def __init__(self, X: np.ndarray, names: list[str]) -> None:
+        super().__init__(zip(names, X.T, strict=True))
+        self._count = len(X)
+
+    def __missing__(self, name: str) -> np.ndarray:
+        return np.full(self._count, np.nan)
