@@ -12,6 +12,7 @@ __version__ = "0.2.0"
 _HOMES = {
     "Curve": "extraction",
     "Demo": "api.demo",
+    "Dialect": "io",
     "Evaluation": "api.evaluate",
     "Features": "api.features",
     "LightCurves": "curves",
@@ -33,6 +34,7 @@ _HOMES = {
     "plot": "api.plot",
     "read": "io",
     "review": "api.review",
+    "register_dialect": "io",
     "similar": "api.similar",
     "stream": "api.stream",
     "study": "api.study",
@@ -44,6 +46,8 @@ if TYPE_CHECKING:
     # isort: off
     from oddlight.extraction import Curve as Curve
     from oddlight.api.demo import Demo as Demo
+    from oddlight.io import Dialect as Dialect
+    from oddlight.io import register_dialect as register_dialect
     from oddlight.api.evaluate import Evaluation as Evaluation
     from oddlight.api.features import Features as Features
     from oddlight.curves import LightCurves as LightCurves

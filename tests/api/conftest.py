@@ -21,7 +21,7 @@ def messy_rows(small_survey):
     extra = [
         rows.head(7),
         rows.head(3).with_columns(object_id=pl.lit(None, pl.String)),
-        rows.head(2).with_columns(object_id=pl.lit("007")),
+        rows.head(1).with_columns(object_id=pl.lit("007")),
         rows.head(9).with_columns(object_id=pl.lit("no errors"), mag_err=0.0),
     ]
     return pl.concat([rows, *extra]).sample(fraction=1, shuffle=True, seed=0)

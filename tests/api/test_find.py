@@ -198,3 +198,11 @@ def test_cuts_join_the_scores_and_the_features(small_survey, labelled_run):
     )
     assert 0 < run.candidates.height < 60
     assert set(run.candidates["object_id"]) == set(wanted.filter(set_apart=False)["object_id"])
+
+
+def test_an_empty_table_gives_no_rows_and_every_column(small_survey):
+    rows = small_survey.detections.head(500).to_pandas()
+    empty, full = (oddlight.features(table).table for table in (rows.head(0), rows))
+    assert empty.is_empty() and empty.schema == full.schema
+    with pytest.raises(oddlight.OddlightError, match="no usable"):
+        oddlight.find(rows.head(0))

@@ -12,7 +12,7 @@ from oddlight.errors import OddlightError
 from oddlight.execution.loading import load
 from oddlight.execution.options import OptionKeywords, Options, takes_options
 from oddlight.execution.workspace import MemoryWorkspace
-from oddlight.extraction import Recipe
+from oddlight.extraction import ColumnSchema, Recipe, table_schema
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,11 @@ class Features:
         """`object_id`, then a column per feature. A large table is read back from `path`."""
         return io.read_table(self.path) if self._in_memory is None else self._in_memory
 
+    @property
+    def schema(self) -> dict[str, ColumnSchema]:
+        """Each column's role (measurement or bookkeeping), unit and description."""
+        return table_schema(self.table.columns, self.recipe.feature_set)
+
 
 @takes_options
 def features(
@@ -64,7 +69,7 @@ def features(
     -------
     Features
         With the `table`, and the objects `skipped`. A table in memory that has no rows gives no
-        rows, with every column.
+        rows, with every column: those of g and r, unless `bands` names others.
 
     Raises
     ------
@@ -89,7 +94,9 @@ def features(
         keep = path is None or isinstance(parts.workspace, MemoryWorkspace)
         in_memory = table.collect() if keep else None
         if path is not None:
-            io.write_table(table if in_memory is None else in_memory, path)
+            schema = table_schema(table.collect_schema(), loaded.recipe.feature_set)
+            described = {name: column._asdict() for name, column in schema.items()}
+            io.write_table(table if in_memory is None else in_memory, path, described=described)
         return Features(
             loaded.recipe, shape, path, skipped.collect(), parts.dropped, parts.unread, in_memory
         )

@@ -119,7 +119,7 @@ def load(
 
     with work_folder(output) as work, open_workers(options.scheduler, options.threads) as workers:
         parts = open_partitions(sources, work / "steps", workers, columns=options.columns)
-        if not may_be_empty or parts.unread or parts.dropped:
+        if not (may_be_empty and all(source.is_empty_table for source in sources)):
             io.require_objects(
                 parts.census["objects"],
                 unread=parts.unread,
@@ -144,7 +144,9 @@ def _recipe(parts: Partitions, options: Options, model: Model | None) -> Recipe 
         except OddlightError as error:
             raise OddlightError(f"{parts.name}: {error}") from error
         return model.recipe
-    if parts.census["objects"] and not any(key.startswith("band:") for key in parts.census):
+    if not parts.census["objects"]:  # an empty table names no bands
+        return options.recipe({} if options.bands else {"band:g": 0, "band:r": 0})
+    if not any(key.startswith("band:") for key in parts.census):
         raise OddlightError(f"{parts.name}: no usable object (none has a good detection)")
     return options.recipe(parts.census)
 

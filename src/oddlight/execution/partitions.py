@@ -15,6 +15,7 @@ from oddlight.execution.splitting import IdRange, split
 from oddlight.execution.workers import Workers
 from oddlight.execution.workspace import FolderWorkspace, MemoryWorkspace, Workspace, digest, stamp
 from oddlight.extraction import census, standardise_table
+from oddlight.io.surveys.dialects import added_dialects
 
 IN_MEMORY_BYTES = 16 << 20  # of files: about two million points of Parquet
 _UNPACKED = 8  # how much larger a table is in memory than in such a file
@@ -111,7 +112,8 @@ def open_partitions(
         parts[0].store(content)
     else:
         identity = [stamp(source.path) if source.path else uuid4() for source in sources]
-        workspace = FolderWorkspace.resume(work, digest(identity, sorted((columns or {}).items())))
+        reading = sorted((columns or {}).items()), added_dialects()
+        workspace = FolderWorkspace.resume(work, digest(identity, reading))
         parts, unread = _split_and_clean(sources, workspace, workers, columns)
 
     facts = [workspace.facts(part.step("cleaned")) for part in parts]
