@@ -50,7 +50,7 @@ def test_both_surveys_and_an_unknown_id(cli, tmp_path):
     ]
 
 
-def test_ztf_forced_photometry_comes_from_the_service_beside_it():
+def test_ztf_forced_photometry_comes_from_the_service_beside_it(caplog):
     forced = {"mjd": 58999.5, "fid": 1, "mag": 20.5, "e_mag": 0.4, "isdiffpos": 1}
     replies = {f"/ztf/v1/objects/{name}/lightcurve": CURVE for name in (A, B)}
     replies[f"/v2/lightcurve/forced-photometry/{A}"] = json.dumps([forced])
@@ -61,6 +61,27 @@ def test_ztf_forced_photometry_comes_from_the_service_beside_it():
         (A, "detection", 18),
         (B, "detection", 18),
     ]
+    assert f"no forced photometry (404) for 1 object(s), such as {B}" in caplog.text
+
+
+@pytest.mark.parametrize("status", [500, 403])
+def test_detections_are_kept_when_only_the_forced_photometry_fails(cli, tmp_path, status):
+    forced = [{"mjd": 58999.5, "fid": 1, "mag": 20.5, "e_mag": 0.4, "isdiffpos": 1}]
+    replies = [(status, ""), (200, json.dumps(forced))]
+    with serving(lambda path: replies.pop(0) if "forced" in path else (200, CURVE)) as service:
+        api, output = f"{service.address}/ztf/v1", tmp_path / "a.csv"
+        first = cli("fetch", A, "--ztf-api", api, "--retries", 0, "-o", output)
+        assert (first.code, kinds(read(output))) == (3, {"detection": 1})
+        assert "forced photometry is missing" in first.err
+        assert cli("fetch", A, "--ztf-api", api, "-o", output).code == 0
+    assert kinds(read(output)) == {"detection": 1, "forced": 1}
+
+
+def test_the_list_of_ids_is_not_overwritten(cli, tmp_path):
+    listed = written(tmp_path / "ids.csv", f"oid\n{A}\n")
+    with serving(lambda _: (200, CURVE)) as service:
+        assert "would be overwritten" in cli("fetch", listed, *options(service), "-o", listed).err
+    assert not service.requests
 
 
 def test_passing_failures_are_tried_again():

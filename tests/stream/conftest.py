@@ -2,6 +2,7 @@ import pytest
 
 from tests.stream.kafka_cluster import Cluster
 from tests.stream.night import Night
+from tests.stream.rig import Rig
 
 
 @pytest.fixture(scope="session")
@@ -14,3 +15,8 @@ def cluster():
     cluster = Cluster()
     yield cluster
     cluster.close()
+
+
+@pytest.fixture
+def rig(night, cluster, tmp_path):
+    return Rig(night, cluster, tmp_path)

@@ -18,9 +18,9 @@ class Cluster:
             self.servers = self._mock.servers
         self.producer = kafka.Producer({"bootstrap.servers": self.servers, "log_level": 0})
 
-    def topic(self, prefix="alerts", partitions=4):
+    def topic(self, prefix="alerts", partitions=4, *, name=None):
         """A new topic of its own for each test."""
-        name = f"{prefix}_{uuid.uuid4().hex[:8]}"
+        name = name or f"{prefix}_{uuid.uuid4().hex[:8]}"
         if self._mock:
             self._mock.create(name, partitions)
         while not self.producer.list_topics(name, timeout=10).topics[name].partitions:
@@ -28,8 +28,10 @@ class Cluster:
         return name
 
     def send(self, topic, messages):
+        """Each message is a value, or a key and a value."""
         for index, message in enumerate(messages):
-            self.producer.produce(topic, message, key=str(index))
+            key, value = message if isinstance(message, tuple) else (str(index), message)
+            self.producer.produce(topic, value, key=key)
         assert self.producer.flush(30) == 0
 
     def consumer(self, group, **settings):

@@ -17,7 +17,7 @@ from oddlight.streaming.feeds import append_lines
 from oddlight.streaming.state import STATE_FILE, State
 from tests.io import packets
 from tests.io.packets import container
-from tests.stream.night import THRESHOLD, lines, simulated_alerts
+from tests.stream.night import THRESHOLD, lines, saved, simulated_alerts
 
 
 @pytest.fixture
@@ -26,11 +26,6 @@ def small_batches(monkeypatch):
     monkeypatch.setattr("oddlight.io.surveys.alerts.BATCH_BYTES", 90_000)
     monkeypatch.setattr(growing, "SAVE_EVERY", 0)
     monkeypatch.setattr(growing, "SAVING_SHARE", 1e9)
-
-
-def saved(folder, alerts, name="alerts.avro"):
-    (folder / name).write_bytes(container(alerts))
-    return folder / name
 
 
 def test_the_command_scores_as_find_does(night, cli, tmp_path):

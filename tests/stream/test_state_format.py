@@ -1,9 +1,13 @@
 """`write_state` makes a small state to keep, and `check_state` says that one still reads."""
 
+import shutil
+from pathlib import Path
+
 import polars as pl
 
 from oddlight import io
 from oddlight.io.cleaning.points import distinct_rows
+from oddlight.io.cleaning.raw import concat
 from oddlight.streaming.state import STATE_FILE, State
 
 ROWS = pl.DataFrame(
@@ -43,3 +47,19 @@ def check_state(path):
 def test_a_state_reads_back(tmp_path):
     write_state(tmp_path / STATE_FILE)
     check_state(tmp_path / STATE_FILE)
+
+
+def test_a_state_of_format_1_migrates_and_takes_new_fields(tmp_path):
+    path = shutil.copy(Path(__file__).parents[1] / "stored/v1" / STATE_FILE, tmp_path)
+    state = State(Path(path))
+    later = ROWS[1].with_columns(mjd=59003.5, ndethist=7, broker_type=pl.lit("CV"))
+    with state.transaction():
+        merged = concat([state.unpack(state.histories(["007"])), distinct_rows(later)[0]])
+        state.store(state.pack(merged))
+    state.close()
+    state = State(Path(path))
+    curves = io.clean(state.unpack(state.histories(["007", "ZTF1"])))  # one in each layout
+    assert state.forget(before=59100, today=59200, keep=()) == 0
+    state.close()
+    assert curves.points["mjd"].to_list() == [59000.5, 59001.5, 59003.5, 59002.5]
+    assert curves.objects["ndethist", "broker_type"].rows() == [(7, "CV"), (None, None)]
