@@ -6,6 +6,7 @@ this one, and share the machine with it.
 
 import argparse
 import io
+import itertools
 import signal
 import socket
 import subprocess
@@ -21,7 +22,8 @@ import polars as pl
 from prometheus_client.parser import text_string_to_metric_families
 
 import oddlight
-from benchmarks.common import print_table
+from benchmarks.common import data_folder, print_table
+from oddlight.io.formats import avro
 from oddlight.simulate import simulate
 from tests.io import packets
 from tests.stream.kafka_cluster import Cluster
@@ -96,8 +98,57 @@ def alerts(table, rounds):
     return messages()
 
 
+def real_alerts():
+    """The latest alert of each real object of `ztf-night`, again and again under new names.
+
+    The photometry and the context are the object's own. The schema, the other fields and the
+    three cutouts are those of a real packet.
+    """
+    packet = min((data_folder() / "formats/ztf_avro/v4.02").glob("*.avro")).read_bytes()
+    [block] = avro.container_blocks(io.BufferedReader(io.BytesIO(packet)))
+    [sample], schema = block.decode(), block.schema.parsed
+    sync = packet[-16:]
+    header = packet[: packet.index(sync) + 16]
+    detection = next(point for point in sample["prv_candidates"] if point["magpsf"])
+    always = ("pid", "programid", "programpi", "pdiffimfilename", "rbversion")
+    limit = dict.fromkeys(detection) | {name: detection[name] for name in always}
+
+    def filled(template, row):
+        known = {name: row[name] for name in template if row.get(name) is not None}
+        epoch = {"jd": row["mjd"] + packets.JD, "fid": "gri".index(row["band"]) + 1}
+        sign = {"isdiffpos": "t" if row["sign"] else "f"} if row["magpsf"] else {}
+        return template | known | epoch | sign
+
+    planted = pl.read_csv(data_folder() / "ztf-night/labels.csv").filter("planted")
+    night = pl.read_parquet(data_folder() / "ztf-night/photometry.parquet")
+    last = pl.col("mjd").filter(pl.col("magpsf").is_not_null()).max().over("object_id")
+    night = (
+        night.join(planted, "object_id", "anti")
+        .filter(pl.col("mjd").is_between(last - 30, last))
+        .with_columns(sign=pl.col("isdiffpos").cast(pl.String).is_in(["t", "1", "true"]))
+        .sort("mjd", "magpsf")
+    )
+    bodies = []
+    for rows in night.partition_by("object_id"):
+        *past, latest = rows.to_dicts()
+        alert = sample | {
+            "objectId": "ZTF" + "?" * 9,
+            "candidate": filled(sample["candidate"] | {"ssdistnr": -999.0}, latest),
+            "prv_candidates": [filled(detection if r["magpsf"] else limit, r) for r in past],
+            "fp_hists": None,
+        }
+        bodies.append(header + b"\2" + encoded("bytes", encoded(schema, alert)) + sync)
+    np.random.default_rng(0).shuffle(order := np.arange(len(bodies)))
+    print(
+        f"{len(bodies):,} objects; an alert has {night.height / len(bodies):.0f} points and "
+        f"{np.mean(list(map(len, bodies))) / 1000:.0f} kB"
+    )
+    for serial, index in enumerate(itertools.cycle(order)):
+        yield bodies[index].replace(b"?" * 9, b"%09d" % serial, 1)
+
+
 class Bench:
-    def __init__(self, folder, messages, threads):
+    def __init__(self, messages, options):
         self.cluster, self.messages, self.sent = Cluster(), messages, 0
         self.topic = self.cluster.topic(partitions=PARTITIONS)
         with socket.socket() as probe:
@@ -105,9 +156,8 @@ class Bench:
             port = probe.getsockname()[1]
         self.client = httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=60)
         options = {
-            "--model": folder / "model", "--prime": folder / "past.parquet", "-o": folder / "run",
             "--kafka": self.cluster.servers, "--topic": self.topic, "--metrics-port": port,
-            "--output-topic": self.cluster.topic("candidates"), "--threads": threads,
+            "--output-topic": self.cluster.topic("candidates"), **options,
         }  # fmt: skip
         words = [str(word) for pair in options.items() if pair[1] for word in pair]
         self.process = subprocess.Popen(
@@ -156,13 +206,8 @@ def phase(bench, name, count, rate=np.inf):
     }
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--alerts", type=int, default=12_000, help="at full speed; try 200000")
-    parser.add_argument("--paced", type=int, default=5000, help="alerts at 200 a second")
-    parser.add_argument("--threads", type=int)
-    given = parser.parse_args()
-    total = given.alerts + given.paced + 500
+def long_histories(folder, total):
+    """Simulated alerts, and the options of a stream that is primed with their objects' past."""
     table = population(max(4000, total // 20), seed=1)
     rounds = int(1.1 * total / table["object_id"].n_unique()) + 1
     from_end = pl.col("mjd").rank(descending=True).over("object_id", "kind")
@@ -172,11 +217,26 @@ def main():
         f"{len(sizes):,} objects; median {sizes.median():.0f} stored points; "
         f"{(sizes >= 500).mean():.1%} have 500 to {sizes.max():,}"
     )
+    past.write_parquet(folder / "past.parquet")
+    oddlight.train(population(1000, seed=2), folder / "model")
+    return alerts(table, rounds), {"--model": folder / "model", "--prime": folder / "past.parquet"}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--real", action="store_true", help="real alerts, with --model")
+    parser.add_argument("--model", default="ztf")
+    parser.add_argument("--alerts", type=int, default=12_000, help="at full speed; try 200000")
+    parser.add_argument("--paced", type=int, default=2000, help="alerts at 200 a second")
+    parser.add_argument("--threads", type=int)
+    given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        past.write_parquet(folder / "past.parquet")
-        oddlight.train(population(1000, seed=2), folder / "model")
-        bench, rows = Bench(folder, alerts(table, rounds), given.threads), []
+        messages, options = real_alerts(), {"--model": given.model}
+        if not given.real:
+            messages, options = long_histories(folder, given.alerts + given.paced + 500)
+        options |= {"-o": folder / "run", "--threads": given.threads}
+        bench, rows = Bench(messages, options), []
         try:
             bench.send(500)  # priming, joining the group and loading the kernels
             steps = max(1, given.alerts // 20_000)

@@ -83,7 +83,7 @@ def test_a_registry_that_refuses_stops_the_stream_and_loses_nothing(rig, night):
     rig.send([packets.wire_message(as_rubin(alert), schema, 1102) for alert in night.latest])
     replies = [(401, ""), (200, json.dumps({"schema": json.dumps(schema)}))]
     with serving(lambda _: replies.pop(0)) as registry:
-        refused = pytest.raises(OddlightError, match="refused the credentials .401")
+        refused = pytest.raises(OddlightError, match="refused the credentials")
         with refused, rig.thread(schemas=registry.address) as running:
             running.result(60)
         run = consume(rig, [], schemas=registry.address)

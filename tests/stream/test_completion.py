@@ -19,7 +19,9 @@ def alerts(night, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setattr("oddlight.io.fetch.FIRST_WAIT", 0.01)
     letters = "abcdefghijklmnopqrstuvwxyz"
-    return [a | {"objectId": f"ZTF20aaaaaa{c}"} for a, c in zip(night.latest, letters, strict=False)]
+    return [
+        a | {"objectId": f"ZTF20aaaaaa{c}"} for a, c in zip(night.latest, letters, strict=False)
+    ]
 
 
 def test_candidates_alone_are_completed_once_even_after_an_outage(night, alerts, tmp_path, caplog):

@@ -4,12 +4,7 @@ import random
 import resource
 import signal
 import socket
-import subprocess
-import sys
-import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
 import httpx
 import pytest
@@ -19,7 +14,7 @@ from oddlight import OddlightError
 from oddlight.streaming import kafka
 from oddlight.streaming.settings import KafkaSettings
 from tests.io import packets
-from tests.stream.night import THRESHOLD, lines, wait_until
+from tests.stream.night import lines, wait_until
 from tests.stream.rig import SECRET
 
 

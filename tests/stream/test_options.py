@@ -51,7 +51,9 @@ def test_unused_bands_are_counted_and_can_be_mapped(night, tmp_path, caplog):
     assert run.info["unused_bands"] == {"Q": count}
     assert f"{count:,} in Q" in caplog.text
     mapped = night.stream(tmp_path, replay=table, bands={"Q": "r"})
-    assert_frame_equal(mapped.scores["object_id", "score"], night.found.scores["object_id", "score"])
+    assert_frame_equal(
+        mapped.scores["object_id", "score"], night.found.scores["object_id", "score"]
+    )
 
 
 def test_the_kind_of_photometry_is_decided_for_each_object_as_in_find(night, tmp_path):
