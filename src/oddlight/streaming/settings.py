@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from oddlight.errors import OddlightError
-from oddlight.io.faults import blaming
+from oddlight.io.faults import errors_naming
 
 OUTPUT_PREFIX = "output."
 _SECRET_KEY = re.compile(r"password|secret|token|username|key|jaas|oauthbearer|\.pem$|client\.id")
@@ -27,7 +27,7 @@ class KafkaSettings:
         """Read a file of `name=value` lines. Raises `OddlightError` for any other line."""
         if path is None:
             return cls()
-        with blaming(str(path)):
+        with errors_naming(str(path)):
             lines = Path(path).read_text(encoding="utf-8-sig").splitlines()
         values = {}
         for number, line in enumerate(lines, start=1):

@@ -12,8 +12,9 @@ from oddlight.io.cleaning.columns import FILE, FILE_BAND, FILE_ID
 from oddlight.io.cleaning.nested import TRIGGERS, split_records, standardise_records
 from oddlight.io.cleaning.raw import concat
 from oddlight.io.faults import READ_ERRORS, cause_of
+from oddlight.io.names import canonical
 from oddlight.io.surveys import babamul
-from oddlight.io.surveys.dialects import VOCABULARY, canonical
+from oddlight.io.surveys.dialects import VOCABULARY
 
 Record = dict[str, Any]
 
