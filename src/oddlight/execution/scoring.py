@@ -36,7 +36,7 @@ def explained(threshold: float) -> pl.Expr:
 
 def check_catalog(catalog: pl.DataFrame | None, model: Model) -> None:
     """Name the catalogue's numeric columns that have no part in the model's scores."""
-    rest_frame = model.recipe is not None and model.feature_set == "default"
+    rest_frame = model.recipe is not None and bool(model.recipe.rest_frame)
     if catalog is not None and (
         unused := unused_columns(catalog, model.columns, rest_frame=rest_frame)
     ):
