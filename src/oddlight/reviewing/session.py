@@ -241,29 +241,3 @@ def _read_verdicts(source: str | Path | Run) -> pl.DataFrame:
     from oddlight.io import read_table
 
     return without_apostrophes(read_table(source, numbers=False))
-
-
-def review(
-    run: Run | str | Path, *, who: str | None = None, where: str | Iterable[str] | None = None
-) -> Review:
-    """Review a run from Python, as `oddlight review` does in the browser.
-
-    Parameters
-    ----------
-    run : Run or path
-        What `find` returned, or its folder.
-    who : str, optional
-        The name saved with each verdict; your login name by default.
-    where : str or list of str, optional
-        Cuts on the candidates, such as "0.2 < period < 1"; the run's own by default.
-
-    Examples
-    --------
-    >>> import oddlight
-    >>> from oddlight.simulate import simulate
-    >>> session = review(oddlight.find(simulate(60).curves, report=False), who="ana")
-    >>> session.judge(session.next(), "outlier", note="double peak")
-    >>> session.verdicts["verdict", "note", "who"].rows()
-    [('outlier', 'double peak', 'ana')]
-    """
-    return Review(open_run(run), who=who, where=where)

@@ -133,7 +133,8 @@ function drawList() {
 
 function emptyList() {
   if (here().search.trim()) return "No id or known name contains that.";
-  return activeFilters().length ? "No object passes the filters." : onlyUnjudged() && overview.lists[here().list] ? "All judged." : "No objects here.";
+  if (list.answer?.judged) return "All judged.";
+  return activeFilters().length ? "No object passes the filters." : "No objects here.";
 }
 
 function describeList() {

@@ -2,10 +2,14 @@
 
 // `id` is the object asked for. `row` is that of the object on the screen, if a scored one is.
 const shown = { id: null, row: null, partial: false, fold: null, highlight: null };
+const KEPT_PAGES = 50;
+const recentPages = new Map();
 
 async function showObject(id) {
   shown.id = id;
   const object = await source.object(id).catch((error) => listedObject(id, error));
+  if (!object.partial) recentPages.set(id, object);
+  if (recentPages.size > KEPT_PAGES) recentPages.delete(recentPages.keys().next().value);
   if (shown.id !== id) return;
   if (!object.row) return showNotice(id, absence(object), object.partial);
   const neighbours = { normal: h("div.waiting"), similar: h("div.waiting") }, drawings = [];
@@ -20,10 +24,10 @@ async function showObject(id) {
   showNeighbours(id, neighbours);
 }
 
-/** What the list knows of an object: enough to go on with while the server is away. */
+/** What the page has of an object already: enough to go on with while the server is away. */
 function listedObject(id, { message }) {
   const row = list.rows.find((other) => other.object_id === id);
-  return { row, curve: thumbnailCurves.get(id), brief: true, partial: message };
+  return { row, curve: thumbnailCurves.get(id), brief: true, ...recentPages.get(id), partial: message };
 }
 
 function absence({ skipped, unsure, partial }) {
@@ -47,7 +51,7 @@ function showNothingLeft() {
   const verdictsLink = link("", { view: "verdicts" }, "See the verdicts");
   if (waiting.length) showNotice("Nothing is free", "Others are looking at the last objects in this list.");
   else if (list.total > list.offset + list.rows.length) showNotice("Waiting for more", "The rest of the list is on the server.");
-  else if (list.total || emptyList() === "All judged.") showNotice("All judged", ["Every object in this list has a verdict. ", verdictsLink]);
+  else if (list.total || list.answer?.judged) showNotice("All judged", ["Every object in this list has a verdict. ", verdictsLink]);
   else showNotice("No objects", emptyList());
 }
 

@@ -47,7 +47,10 @@ class Listing:
         return self._passing(cuts if isinstance(cuts, str) else ", ".join(cuts))
 
     def page(self, query: ListQuery) -> dict[str, Any]:
-        """The `rows` from `offset` on, their `total`, and the `totals` of every list."""
+        """The `rows` from `offset` on, their `total`, and the `totals` of every list.
+
+        `judged` counts the objects that are left out only because they have a verdict.
+        """
         review, verdicts = self._review, self._review.teaching_verdicts()
         scores, search = review.run.scores, query.search.strip().lower()
         if search:
@@ -56,7 +59,9 @@ class Listing:
             found = scores.lazy().filter(named)
         else:
             found = self.passing(query.where).lazy().filter(True, *self._tests(query, verdicts))
-        matching = found.select("rank", **LISTS).collect()
+        waiting = ~among(verdicts if query.verdict == "none" and not search else ())
+        passing = found.select("rank", waiting=waiting, **LISTS).collect()
+        matching = passing.filter("waiting")
         ranks = (matching if search else matching.filter(query.list))["rank"]
         learned = query.order == "learned" and query.verdict in ("", "none") and not search
         if learned:
@@ -67,6 +72,7 @@ class Listing:
         return {
             "totals": {name: matching[name].sum() for name in LISTS},
             "total": len(ranks),
+            "judged": passing[query.list].sum() - matching[query.list].sum(),
             "offset": offset,
             "rows": self._make_rows(scores[ranks.slice(offset, query.limit) - 1]),
             "learned_from": len(verdicts) if learned else 0,
@@ -96,7 +102,5 @@ class Listing:
             yield (pl.col("concerns").list.len() == 0) == (query.concern == "none")
         elif query.concern:
             yield concern_kinds(scores).list.contains(pl.lit(query.concern))
-        if query.verdict == "none":
-            yield ~among(verdicts)
-        elif query.verdict:
+        if query.verdict not in ("", "none"):
             yield among([key for key, given in verdicts.items() if query.verdict in ("any", given)])
