@@ -64,6 +64,24 @@ def test_batches_are_balanced_and_spare_the_held_back():
     assert not set(drawn) & set(objects.validation)
 
 
+def test_given_validation_rows_decide_when_to_stop_and_are_not_learned():
+    X, held = TRAINING[:300], TRAINING[300:]
+    y, classes = LABELS[:300], np.append(LABELS[300:-1], "unseen")
+    detector = small("agn-ae").fit(X, y, X_val=held, y_val=classes)
+    error = detector.score_samples(held[:-1]).mean()
+    assert error == pytest.approx(min(detector.validation_losses_), rel=1e-4)
+    other = small("agn-ae").fit(X, y, X_val=1.01 * held, y_val=classes)
+    np.testing.assert_array_equal(other.score_samples(MIXED), detector.score_samples(MIXED))
+
+
+def test_the_agn_rate_falls_to_the_papers_or_stays_there():
+    falling = networks.AGNAutoencoder()._schedule(1000)
+    rates = np.concatenate([falling.rates_from(step) for step in range(0, 3000, 500)])
+    assert (np.diff(rates) < 0).all()
+    assert (rates[0], rates[-1]) == pytest.approx((1.5e-3, 1e-4), rel=1e-3)
+    assert set(networks.AGNAutoencoder(starting_rate=None)._schedule(1000).rates_from(0)) == {1e-4}
+
+
 def test_mcdsvdd_has_a_centre_for_each_class_and_none_near_zero():
     one, each = (small(name).fit(TRAINING, LABELS).scorer_ for name in ("deep-svdd", "mcdsvdd"))
     assert (one.centres.shape, each.centres.shape) == ((4, 1), (4, 2))

@@ -7,13 +7,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 from sklearn.metrics import roc_auc_score
+from sklearn.neighbors import LocalOutlierFactor
 
 import oddlight
 from oddlight import detectors
+from oddlight.detectors import DETECTOR_NAMES, networks
+from oddlight.detectors.registry import detector_kind
 from oddlight.errors import OddlightError
+from oddlight.execution.workers import Workers
 from oddlight.execution.workspace import MemoryWorkspace
-from oddlight.model import DETECTORS
-from oddlight.papers.evaluation import measures, protocol
+from oddlight.extraction import Recipe
+from oddlight.papers.evaluation import measures, protocol, published
 from oddlight.simulate import simulate
 from tests.detectors.test_contract import small
 
@@ -58,13 +62,18 @@ def test_the_command_writes_tables_and_a_report(cli, files, tmp_path):
     # A fifth of the rest of the branch, and the whole removed class.
     assert auroc.filter(held_out="E").select("n_held_out", "n_normal").row(0) == (30, 14)
     assert pl.read_csv(out / "folds.csv").height == 5 * auroc.height
-    assert (out / "skipped.csv").read_text().splitlines()[1:] == ["0000,has no label"]
+    assert (out / "skipped.csv").read_text().splitlines()[1:] == [
+        "0000,has no label",
+        *(f'020{n},"its class, CEP, has only 2 usable object(s)"' for n in (0, 1)),
+    ]
     assert json.loads((out / "evaluation.json").read_text())["format_version"] == 1
     page = (out / "report.html").read_text()
     assert page.count("data:image/png") == 4
-    for note in ("Periodic-Other is not held out", "CEP is not held out: it has only 2"):
+    for note in ("Periodic-Other is not held out", "under 3 usable objects: CEP"):
         assert note in ran.err
         assert note in page
+    for named in ("table.csv (a feature table)", "labels.csv", "AJ 166, 151", "support vector"):
+        assert named in page
 
     assert cli("evaluate", *files, "-o", out, "--detector", "ocsvm", "--no-report").code == 0
     assert not (out / "report.html").exists()  # it would describe the earlier run
@@ -74,22 +83,27 @@ def test_the_command_writes_tables_and_a_report(cli, files, tmp_path):
 def test_light_curves_are_measured_first():
     survey = simulate(90, mix={"RRL": 1, "LPV": 1})
     result = oddlight.evaluate(
-        survey.curves, labels=survey.labels, detectors="ocsvm", feature_set="agn", folds=2
+        survey.curves,
+        labels=survey.labels,
+        detectors="ocsvm",
+        feature_set="agn",
+        folds=2,
+        period_range=(0.1, 1000),
     )
     assert "Std_g" in result.features
     assert "n_points" not in result.features
     assert result.summary["auroc"].item() > 0.9
 
 
-@pytest.mark.parametrize("detector", DETECTORS)
+@pytest.mark.parametrize("detector", DETECTOR_NAMES)
 def test_nothing_from_the_test_objects_or_the_removed_class_is_learned(detector, small_networks):
     """Scramble all of them but a few witnesses, and drop half the class: no witness may notice."""
     table, labels = labelled(a=60, b=60, c=30)
 
     def trial_scores(table, labels):
         trial = next(t for t in protocol.plan_trials(labels, 5, 0)[0] if t.held_out == "a")
-        options = {"columns": table.columns[1:], "detectors": [detector], "seed": 0}
-        return protocol.run_trials(table, [trial], workspace=MemoryWorkspace(), **options)
+        runner = protocol.TrialRunner([detector_kind(detector)], 0, MemoryWorkspace())
+        return runner.run(table, [trial], Workers())
 
     before = trial_scores(table, labels)
     witnesses = before.filter(pl.int_range(pl.len()).over("label") < 2)
@@ -120,7 +134,9 @@ def test_nothing_from_the_test_objects_or_the_removed_class_is_learned(detector,
 def test_the_split_is_stratified_and_never_overlaps(sizes, seed):
     labels = labelled(**{f"c{index}": size for index, size in enumerate(sizes)})[1]
     for trial in protocol.plan_trials(labels.sample(fraction=1, shuffle=True), 5, seed)[0]:
-        assert not set(trial.training["object_id"]) & set(trial.scored["object_id"])
+        everyone = pl.concat([trial.training, trial.validation, trial.scored])["object_id"]
+        assert everyone.sort().equals(labels["object_id"])
+        assert trial.held_out not in trial.validation["label"]
         for index, size in enumerate(sizes):
             counts = [
                 len(part.filter(label=f"c{index}")) for part in (trial.training, trial.scored)
@@ -133,7 +149,7 @@ def test_the_split_is_stratified_and_never_overlaps(sizes, seed):
 
 def test_an_interrupted_evaluation_resumes(tmp_path, monkeypatch):
     table, labels = labelled(a=40, b=40)
-    fit, fits = protocol.fit_scorer, []
+    fit, fits = protocol.TrialRunner._scores, []
 
     def interrupted(*arguments, **options):
         fits.append(options)
@@ -145,7 +161,7 @@ def test_an_interrupted_evaluation_resumes(tmp_path, monkeypatch):
         return oddlight.evaluate(table, output, labels=labels, detectors="ocsvm", report=False)
 
     whole = evaluate(table, None)
-    monkeypatch.setattr(protocol, "fit_scorer", interrupted)
+    monkeypatch.setattr(protocol.TrialRunner, "_scores", interrupted)
     with pytest.raises(KeyboardInterrupt):
         evaluate(table)
     assert not (tmp_path / "out/auroc.csv").exists()
@@ -187,6 +203,9 @@ def test_significance_gives_the_papers_p_value():
         ({"a": 6, "b": 6}, {}, "rest of its branch has only 6"),
         ({"a": 50, "b": 50}, {"detectors": ["forest"]}, "no detector is called 'forest'"),
         ({"a": 50, "b": 50}, {"folds": 1}, "two folds"),
+        ({"a": 50, "b": 50}, {"published": True}, "class, [ab], is not among the paper's 15"),
+        ({"a": 50, "b": 50}, {"published": True, "feature_set": "agn"}, "not --set agn"),
+        ({"a": 50, "b": 50}, {"period_range": (1, 2)}, "needs curves"),
     ],
 )
 def test_what_cannot_be_evaluated_is_refused_and_leaves_nothing(sizes, options, message, tmp_path):
@@ -196,19 +215,116 @@ def test_what_cannot_be_evaluated_is_refused_and_leaves_nothing(sizes, options, 
     assert not list(tmp_path.iterdir())
 
 
-def test_other_files_are_never_overwritten(cli, files, tmp_path):
-    (tmp_path / "run").mkdir()
-    (tmp_path / "run/run.json").write_text("{}")
-    labels = files[2].rename(tmp_path / "summary.csv")
-    for inputs, output, message in (
-        (files[0], tmp_path / "run", "another job's results"),
-        (files[0], files[0], "is a file"),
-        (files[0], tmp_path, "would be overwritten"),
-        (tmp_path, tmp_path / "out", "lies in the input folder"),
+def test_other_files_are_never_overwritten(cli, files, tmp_path, monkeypatch):
+    monkeypatch.setattr(protocol.TrialRunner, "run", lambda *_: pytest.fail("it started work"))
+    for name, text in (
+        ("study/study.json", '{"format_version": 1, "oddlight": "0.1.0", "files": []}'),
+        ("notes/folds.csv", "my own"),
+        ("site/report.html", "<p>my own"),
     ):
-        ran = cli("evaluate", inputs, "--labels", labels, "-o", output)
+        (tmp_path / name).parent.mkdir()
+        (tmp_path / name).write_text(text)
+    labels = files[2].rename(tmp_path / "summary.csv")
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+    for output, message in (
+        (tmp_path / "study", "another job's results"),
+        (tmp_path / "notes", "folds.csv: would be overwritten"),
+        (tmp_path / "site", "report.html: would be overwritten"),
+        (files[0], "is a file"),
+        (tmp_path, "summary.csv: is an input too"),
+    ):
+        ran = cli("evaluate", files[0], "--labels", labels, "-o", output)
         assert ran.code == 1
         assert message in ran.err
+    assert before == {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+
+
+def test_a_mistyped_label_changes_no_other_result():
+    table, labels = labelled(SNIa=60, SNII=40, RRL=40, E=40, **{"SN Ia": 1})
+    with_it, without = (
+        oddlight.evaluate(table, labels=given, detectors="ocsvm", folds=2)
+        for given in (labels, labels[:-1])
+    )
+    assert_frame_equal(with_it.scores, without.scores)
+    assert with_it.notes == ["Left out, with under 3 usable objects: SN Ia."]
+
+
+def test_estimators_of_other_libraries_are_compared_with_the_right_sign(tmp_path):
+    knn = pytest.importorskip("pyod.models.knn").KNN()
+    table, labels = labelled(a=60, b=60, c=60)
+    given = [LocalOutlierFactor(), LocalOutlierFactor(10), knn]
+    result = oddlight.evaluate(table, tmp_path, labels=labels, detectors=given, folds=2)
+    assert result.summary.height == 3
+    assert result.summary["auroc"].min() > 0.8
+    assert "LocalOutlierFactor(n_neighbors=10)" in result.report_path.read_text()
+
+
+def test_networks_stop_on_the_left_out_fold_with_the_patience_asked(small_networks, monkeypatch):
+    train, calls = networks.train, []
+
+    def watched(design, network, objects, schedule, *rest):
+        calls.append((len(objects.learned), len(objects.validation), schedule))
+        return train(design, network, objects, schedule, *rest)
+
+    monkeypatch.setattr(networks, "train", watched)
+    table, labels = labelled(a=100, b=100)
+    oddlight.evaluate(table, labels=labels, detectors="ae", patience=7)
+    assert {call[:2] for call in calls} == {(64, 16)}
+    schedule = calls[0][2]
+    assert (schedule.steps_per_check * schedule.batch_size, schedule.patience) == (64, 7)
+
+
+def test_table_1_from_files_laid_out_like_the_authors(cli, tmp_path):
+    """Ids in the pandas index, ALeRCE's spellings, counts and flags; labels by subclass."""
+    sizes = {"SNIa": 40, "SNII": 20, "SNIIn": 15, "EA": 20, "EB/EW": 20, "Ceph": 30, "RSCVn": 30}
+    labels = labelled(**sizes, TDE=5)[1].rename({"object_id": "oid", "label": "classALeRCE"})
+    labels[3, "oid"] = published.EXCLUDED_OBJECTS[0]
+    names = [n for n in Recipe("alerce", ("g", "r")).columns if n.endswith(("_g", "_r"))]
+    names = [*(n[:-1] + "12"["gr".index(n[-1])] for n in names), "Multiband_period", "PPE", "rank"]
+    table = pl.DataFrame(np.random.default_rng(0).normal(size=(labels.height, len(names))), names)
+    flags = published.TRANSIENT_FLAGS | published.VARIABLE_FLAGS
+    table = table.with_columns(
+        labels["oid"],
+        n_det_1=6,
+        n_det_2=9,
+        **{name: value if "ndubious" in name else bool(value) for name, value in flags.items()},
+    )
+    table[0, "n_det_2"], table[1, "flag_diffpos"], table[80, "flag_ndubious_r"] = 5, False, 2
+    table[2, "flag_corrected_g"], table[81, "flag_diffpos"] = False, False  # not their branches'
+    table.to_pandas().set_index("oid").to_parquet(tmp_path / "features.parquet")
+    labels.with_columns(ra=1.0, source=pl.lit("CRTS")).write_csv(tmp_path / "labels.csv")
+
+    out = tmp_path / "out"
+    ran = cli(
+        "evaluate", tmp_path / "features.parquet", "--labels", tmp_path / "labels.csv",
+        "--published", "--detector", "ocsvm", "--no-report", "-o", out,
+    )  # fmt: skip
+    assert ran.code == 0
+    counts = pl.read_csv(out / "auroc.csv")["branch", "held_out", "n_held_out", "n_normal"]
+    assert counts.rows() == [
+        ("Periodic", "CEP", 6, 14),
+        ("Periodic", "E", 8, 12),
+        ("Transient", "SNII", 7, 7),
+        ("Transient", "SNIa", 7, 7),
+    ]
+    assert dict(pl.read_csv(out / "skipped.csv")["reason"].value_counts().rows()) == {
+        "fewer than 6 detections in g or in r": 1,
+        "fails the paper's cut on flag_diffpos": 1,
+        "fails the paper's cut on flag_ndubious_r": 1,
+        "the paper's authors exclude it": 1,
+        "its class, TDE, is not among the paper's 15": 5,
+    }
+    used = json.loads((out / "evaluation.json").read_text())["features"]
+    assert {"Std_g", "PPE"} <= set(used)
+    assert not {*flags, *published.COUNTS, "rank"} & set(used)
+
+
+def test_the_authors_layout_gives_the_papers_152_features(real_data):
+    table = pl.read_parquet(real_data / "alerce-features/paper-layout.parquet")
+    labels = table.select("object_id", label=pl.Series(["EA", "Ceph"] * 50))
+    table = table.with_columns(n_det_1=6, n_det_2=6, flag_corrected_g=True)
+    result = oddlight.evaluate(table, labels=labels, detectors="ocsvm", published=True, folds=2)
+    assert len(result.features) == 152
 
 
 def test_alerces_own_table_is_used_without_the_columns_that_the_paper_leaves_out(real_data):

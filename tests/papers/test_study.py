@@ -4,13 +4,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
+from sklearn.manifold import TSNE, trustworthiness
 
 import oddlight
 from oddlight import detectors
 from oddlight.errors import OddlightError
 from oddlight.extraction import describe
-from oddlight.papers.study import groups, maps, surrogate
-from oddlight.papers.study.findings import Flags, Sample
+from oddlight.papers.study import control, groups, maps, sampling, surrogate
+from oddlight.papers.study.findings import Flags, StudySample
+from oddlight.papers.study.result import study_files
 from oddlight.simulate import simulate
 from tests.detectors.test_contract import small
 
@@ -56,11 +58,19 @@ def test_a_field_like_the_papers_end_to_end(cli, tmp_path, monkeypatch):
     ran = cli(
         "study", tmp_path / "survey.parquet", "--labels", tmp_path / "labels.csv",
         "--catalog", tmp_path / "colours.csv", "--group", "obscured AGN", "-o", out,
+        "--seeds", 2,
     )  # fmt: skip
     assert ran.code == 0
     assert "Features (38)" in ran.err
     rates = pl.read_csv(out / "flag_rates.csv")
-    assert rates.columns == ["label", "total", "flagged", "fraction"]
+    assert rates.columns == [
+        "label",
+        "total",
+        "flagged",
+        "fraction",
+        "fraction_low",
+        "fraction_high",
+    ]
     rate = dict(rates["label", "fraction"].rows())
     assert rate["unobscured AGN"] > rate["obscured AGN"] > max(rate["star"], rate["galaxy"])
     assert rate["unlabelled"] == pytest.approx(0.05, abs=0.002)
@@ -76,10 +86,19 @@ def test_a_field_like_the_papers_end_to_end(cli, tmp_path, monkeypatch):
     assert planes.select(pl.selectors.integer()).sum_horizontal().to_list() == [flagged] * 5
     assert pl.read_csv(out / "classifiers.csv")["auc"].min() > 0.7
     assert pl.read_csv(out / "fidelity.csv")["r2"].item() > 0.7
+    drawn = ["leading", "candidate"] * (pl.read_csv(out / "selection.csv")["non_tail"].sum() > 0)
     figures = {path.name.split("-")[0].split(".")[0] for path in (out / "figures").iterdir()}
     assert figures == {
-        "scores", "features", "fidelity", "shap", "leading", "candidate", "colours", "tsne", "light"
+        "flag", "scores", "features", "fidelity", "shap", "colours", "tsne", "light", *drawn
     }  # fmt: skip
+    # Whatever it writes, it would have refused to write over.
+    guarded = {path for pattern in study_files("png") for path in out.glob(pattern)}
+    unguarded = {path.name for path in out.rglob("*.*") if path not in guarded}
+    assert unguarded == {"report.html", "study.json"}
+    page = (out / "report.html").read_text()
+    for named in ("survey.parquet (light curves)", "colours.csv", "De Bonis", "squared error"):
+        assert named in page
+    assert "<td>autocorrelation length</td>" in page
 
 
 def test_a_users_own_table(cli, quick, tmp_path):
@@ -108,10 +127,13 @@ def test_a_users_own_table(cli, quick, tmp_path):
     assert totals == {ODD: 50, "X-ray": 3, "plain": 50, "unlabelled": 300}
     top = pl.read_csv(out / "drivers.csv").head(15)
     assert set(top["driver", "unit", "category", "tail"].rows()) == {
-        ("flicker", "$%", "sampling systematic", True)
+        ("flicker", "$%", "possible sampling systematic", True)
     }
     selection = pl.read_csv(out / "selection.csv").filter(group=ODD)
-    assert selection.filter("selected")["feature"][0] == "flicker"
+    # It drives only tail objects, and the paper takes its candidates from the others.
+    flicker = selection.filter(feature="flicker").row(0, named=True)
+    assert (flicker["tail"], flicker["selected"]) == (15, False)
+    assert flicker["p_value"] < 1e-3
 
     page = (out / "report.html").read_text()
     assert "<b>/ones" not in page
@@ -122,11 +144,13 @@ def test_a_users_own_table(cli, quick, tmp_path):
 
 def test_labels_only_interpret_and_labelled_objects_are_not_learned(quick):
     table, labels = own_table()
-    first = oddlight.study(table, labels=labels)
+    first = oddlight.study(table, labels=labels, seeds=1)
     moved = table.with_columns(
         pl.when(pl.col("name") == "0020").then(1e6).otherwise("alpha").alias("alpha")
     )
-    second = oddlight.study(moved.reverse(), labels=labels.with_columns(pl.col("label").reverse()))
+    second = oddlight.study(
+        moved.reverse(), labels=labels.with_columns(pl.col("label").reverse()), seeds=1
+    )
     assert first.cutoff == second.cutoff
     assert second.scores["object_id"][0] == "0020"
     assert_frame_equal(
@@ -137,7 +161,7 @@ def test_labels_only_interpret_and_labelled_objects_are_not_learned(quick):
 @pytest.mark.parametrize("detector", ["ocsvm", "default"])
 def test_no_detector_flatters_the_objects_that_it_learned_from(detector, quick):
     table, labels = own_table(1000, 600)
-    result = oddlight.study(table, labels=labels, detector=detector, threshold=0.1)
+    result = oddlight.study(table, labels=labels, detector=detector, threshold=0.1, seeds=1)
     assert result.flag_rates.filter(label="plain")["fraction"].item() == pytest.approx(
         0.1, abs=0.06
     )
@@ -153,7 +177,7 @@ def test_a_tiny_wholly_labelled_sample_gets_what_it_can(quick):
     assert "drivers" not in result.tables
     for cause in ("learns from all of them", "surrogate takes 50", "A map takes 10"):
         assert any(cause in note for note in result.notes)
-    assert set(result.figures()) == {"scores", "features", "tsne"}
+    assert set(result.figures()) == {"flag-rates", "scores", "features", "tsne"}
 
 
 def test_awkward_values_and_an_empty_group_stop_nothing(quick, tmp_path):
@@ -166,7 +190,7 @@ def test_awkward_values_and_an_empty_group_stop_nothing(quick, tmp_path):
         pl.when(row > 30).then(pl.col("r-i").round() * 1e-30).alias("r-i"),
     )
     result = oddlight.study(table, tmp_path, labels=labels, groups=[ODD, "plain", "X-ray"])
-    assert result.flag_rates.filter(label="X-ray").row(0) == ("X-ray", 0, 0, None)
+    assert result.flag_rates.filter(label="X-ray").row(0) == ("X-ray", 0, 0, None, None, None)
     assert result.skipped["reason"].to_list() == ["has no value for any feature"] * 3
     assert result.scores["object_id"][0] == "0035"
     assert np.isfinite(result.tables["maps"]["x", "y"].to_numpy()).all()
@@ -179,6 +203,9 @@ def test_awkward_values_and_an_empty_group_stop_nothing(quick, tmp_path):
         ({"groups": "AGN"}, "no object is labelled 'AGN'.*X-ray"),
         ({"exclude": "flickr"}, "no feature is called 'flickr'.*flicker"),
         ({"features": "redshift"}, "only labelled objects have it"),
+        ({"match": "rmag"}, "no feature is called 'rmag'"),
+        ({"seeds": 0}, "1 to 100 seeds"),
+        ({"published": True, "detector": "ocsvm"}, "trains agn-ae"),
         ({"threshold": 0}, "between 0 and 1"),
         ({"figure_format": "gif"}, "png, pdf or svg"),
         ({"feature_info": {"feature": ["alpha"], "category": ["odd"]}}, "category of alpha"),
@@ -208,21 +235,122 @@ def test_shap_values_are_the_shap_packages():
 def sample_of(X, names):
     everyone = np.ones(len(X), bool)
     ids = pl.Series("object_id", [f"{index:04d}" for index in range(len(X))])
-    return Sample(ids, X, list(map(describe, names)), {"AGN": everyone}, everyone, everyone)
+    return StudySample(ids, X, list(map(describe, names)), {"AGN": everyone}, everyone, everyone)
 
 
-def test_tail_objects_and_leading_tail_features():
+def test_a_feature_that_lowers_the_score_neither_drives_nor_leads():
     X = np.tile(np.arange(100.0)[:, None], 3)
-    X[:3] = [[-5, 50, 50], [50, 200, 200], [50, np.nan, 50]]
+    X[:5] = [[-5, 50, 50], [50, 200, 200], [50, np.nan, 50], [-9, 50, 50], [-9, 50, 300]]
     sample = sample_of(X, ["u-B", "GP_DRW_tau_r", "Autocor_length_r"])
-    flags = Flags(-np.arange(100.0), np.zeros(100), -2.5, is_error=False)
-    values = np.array([[3.0, 2, 1], [3, 1, 2], [-9, 2, 1]])
-    found = surrogate.drivers(sample, flags, surrogate.Attributions(np.arange(3), values, {}))
-    assert found["category", "tail", "leading_tail_feature"].rows() == [
-        ("colour", True, "u-B"),
-        ("colour", False, "Autocor_length_r"),
-        ("modelling artefact", False, None),
+    flags = Flags(-np.arange(100.0), np.zeros(100), -4.5, False, None)
+    values = np.array([[3.0, 2, 1], [3, 1, 2], [-9, 2, 1], [-9, 2, 1], [-3, -2, -1]])
+    found = surrogate.drivers(sample, flags, surrogate.Attributions(np.arange(5), values, {}))
+    assert found["driver", "category", "tail", "leading_tail_feature"].rows() == [
+        ("u-B", "colour", True, "u-B"),
+        ("u-B", "colour", False, "Autocor_length_r"),
+        ("GP_DRW_tau_r", "modelling artefact", False, None),
+        ("GP_DRW_tau_r", "modelling artefact", False, None),
+        (None, "other", False, None),
     ]
+
+
+def test_stability_is_the_share_of_seeds_that_flag_an_object(quick):
+    table, labels = own_table(200, 40)
+    options = {"labels": labels, "detector": "iforest"}
+    both = oddlight.study(table, seeds=2, threads=1, **options).scores.sort("object_id")
+    alone = [
+        oddlight.study(table, seeds=1, seed=s, **options).scores.sort("object_id") for s in (0, 1)
+    ]
+    assert both["score"].equals(alone[0]["score"])
+    assert (
+        both["stability"].to_list() == ((alone[0]["flagged"] + alone[1]["flagged"]) / 2).to_list()
+    )
+    assert set(both["stability"]) == {0, 0.5, 1}
+    assert alone[0]["stability"].is_null().all()
+
+
+def test_a_control_shows_when_a_label_is_flagged_only_for_being_faint(quick):
+    random = np.random.default_rng(0)
+    mag = np.concatenate([random.uniform(21.3, 22, 100), random.uniform(16, 22, 1500)])
+    mag[:50] = random.uniform(16, 19, 50)
+    X = random.normal(size=(len(mag), 4)) * np.where(mag > 21.3, 3, 1)[:, None]
+    X[:50, 0] += 20
+    table = pl.DataFrame(X, list("abcd")).with_columns(
+        object_id=pl.int_range(pl.len()), rmag=mag, nobs=random.integers(40, 42, len(mag))
+    )
+    labels = {"object_id": range(100), "label": ["odd"] * 50 + ["faint"] * 50}
+    options = {"features": list("abcd"), "detector": "ocsvm", "seeds": 1}
+    result = oddlight.study(table, labels=pl.DataFrame(labels), **options)
+    faint, odd = result.tables["matched_control"].to_dicts()
+    assert faint["fraction_low"] > 0.1  # well above the 5% of the unlabelled
+    assert faint["p_value"] > 0.05
+    assert faint["control_median_rmag"] == pytest.approx(faint["median_rmag"], abs=0.1)
+    assert "median_nobs" in faint
+    assert odd["p_value"] < 1e-9
+
+
+@given(seed=st.integers(0, 999), share=st.floats(0, 1))
+def test_controls_are_distinct_near_and_from_the_pool(seed, share):
+    random = np.random.default_rng(seed)
+    places, members = random.normal(size=(200, 2)).round(1), random.random(200) < share
+    places[::9, 1] = np.nan
+    own, controls = control.match(places, members, ~members, random).T
+    assert members[own].all()
+    assert not members[controls].any()
+    assert len({*own, *controls}) == 2 * len(own)
+    assert (abs(places[own] - places[controls]) <= control.CALIPER).all()
+    unmatched, free = (
+        np.setdiff1d(np.flatnonzero(m), [*own, *controls]) for m in (members, ~members)
+    )
+    assert not (abs(places[unmatched, None] - places[free]) < control.CALIPER).all(axis=2).any()
+
+
+def test_sampling_explains_the_flags_of_constant_stars_and_not_of_variable_ones(quick):
+    """Both kinds have a steep trend: one because it fades, the other because its span is short."""
+    random, n_objects, n_points = np.random.default_rng(0), 260, 30
+    number = np.arange(n_objects)[:, None]
+    time = np.sort(random.uniform(0, np.where(number < 10, 10, 1000), (n_objects, n_points)))
+    mag = random.uniform(18, 19, (n_objects, 1)) + random.normal(0, 0.05, time.shape)
+    mag[10:20] += time[10:20] / 1000
+    points = pl.DataFrame(
+        {"object_id": np.repeat(number, n_points), "mjd": 58000 + time.ravel(), "mag": mag.ravel()}
+    ).with_columns(mag_err=0.05, band=pl.lit("r"))
+    labels = pl.DataFrame({"object_id": range(20), "label": ["brief"] * 10 + ["fading"] * 10})
+    features = ["LinearTrend_r", "Autocor_length_r", "Std_r", "MaxSlope_r"]
+    result = oddlight.study(points, labels=labels, features=features, seeds=1)
+    brief, fading, _ = result.tables["sampling_counts"].to_dicts()
+    assert brief["flagged"] == fading["flagged"] == 10
+    assert brief["explains"] >= 7
+    assert brief["does_not_explain"] == 0
+    assert fading["does_not_explain"] >= 9
+    counts = result.tables["driver_counts"].filter(category="sampling systematic")
+    assert counts["label", "total"].rows()[0] == ("brief", brief["explains"])
+    assert "fading" not in counts["label"]
+
+
+@given(
+    times=st.lists(st.integers(0, 99), min_size=2, max_size=30, unique=True),
+    epochs=st.lists(st.integers(-20, 120), min_size=1, max_size=60),
+)
+def test_a_stand_in_repeats_no_measurement_until_its_donor_runs_out(times, epochs):
+    taken = sampling.nearest_distinct(np.sort(times), np.sort(epochs))
+    assert 0 <= taken.min() <= taken.max() < len(times)
+    assert np.diff(taken).all()
+    assert (np.diff(taken[: len(times)]) > 0).all()
+
+
+def test_a_map_keeps_neighbours_as_well_as_scikit_learns():
+    X = np.random.default_rng(0).normal(size=(200, 3)) * [5, 3, 1]
+    peer = TSNE(max_iter=500, random_state=0).fit_transform(X)
+    assert trustworthiness(X, maps.tsne(X, 0)) > trustworthiness(X, peer) - 0.005
+
+
+def test_a_users_figure_is_not_overwritten(tmp_path):
+    table, labels = own_table()
+    (tmp_path / "figures").mkdir()
+    (tmp_path / "figures/shap-1.png").write_text("my own")
+    with pytest.raises(OddlightError, match=r"shap-1\.png: would be overwritten"):
+        oddlight.study(table, tmp_path, labels=labels)
 
 
 @given(seed=st.integers(0, 999), count=st.integers(30, 300))

@@ -5,47 +5,60 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from oddlight.cli import options
+from oddlight.cli import options as shared
 from oddlight.cli.summary import print_columns, print_losses
 from oddlight.cli.terminal import exit_if_unread, out
 
 Labels = Annotated[Path, Option(help="The objects' classes: an id column and 'label'.")]
 Detectors = Annotated[
     list[str] | None,
-    Option(help=f"One of {options.DETECTORS}; repeat it. By default, ours and the paper's six."),
+    Option(help=f"One of {shared.DETECTORS}; repeat it. By default, ours and the paper's six."),
 ]
 Folds = Annotated[int, Option(min=2, max=20, help="Fits for each removed class.")]
+Published = Annotated[
+    bool,
+    Option("--published", help="Use the classes, cuts, features and test objects of Table 1."),
+]
+Patience = Annotated[
+    int | None,
+    Option(
+        min=1,
+        metavar="EPOCHS",
+        help="Train networks until this many epochs bring no gain. The paper's 100 is very slow.",
+    ),
+]
 
 
+@shared.with_shared_options
 def command(
-    inputs: options.Inputs,
+    inputs: shared.Inputs,
     labels: Labels,
-    output: options.Output,
+    output: shared.Output,
     detector: Detectors = None,
-    feature_set: options.FeatureSet = "default",
-    catalog: options.Catalog = None,
-    columns: options.Columns = None,
     folds: Folds = 5,
-    no_report: options.NoReport = False,
-    seed: options.Seed = 0,
-    threads: options.Threads = None,
+    published: Published = False,
+    patience: Patience = None,
+    no_report: shared.NoReport = False,
+    seed: shared.Seed = 0,
+    **options: Any,
 ) -> None:
-    """Test how well detectors find a class that they were not trained on."""
+    """Test how well detectors find a class that they were not trained on.
+
+    This is the test of the ALeRCE anomaly detector's paper (Pérez-Carrasco et al. 2023).
+    """
     from oddlight.api.evaluate import evaluate
 
-    chosen: dict[str, Any] = {"detectors": detector} if detector else {}
     result = evaluate(
         inputs,
         output,
         labels=labels,
-        feature_set=feature_set or "default",
-        catalog=catalog,
-        columns=options.column_names(columns),
+        detectors=detector or None,
         folds=folds,
+        published=published,
+        patience=patience,
         report=not no_report,
         seed=seed,
-        threads=threads,
-        **chosen,
+        **options,
     )
     print_losses({}, result.skipped)
     ranked = result.summary.sort("branch", "auroc", descending=[False, True])

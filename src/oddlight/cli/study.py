@@ -1,11 +1,11 @@
 """`oddlight study`: which populations are flagged, and why."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
-from oddlight.cli import options
+from oddlight.cli import options as shared
 from oddlight.cli.summary import print_columns, print_losses
 from oddlight.cli.terminal import exit_if_unread, out
 
@@ -20,32 +20,42 @@ Curves = Annotated[
     list[str] | None, Option(help="Light curves to plot, when the input is a feature table.")
 ]
 MinPoints = Annotated[int, Option(min=0, help="Leave out light curves with fewer points.")]
+Match = Annotated[
+    list[str] | None,
+    Option(help="Match controls in this column, not in magnitude and number of points; repeat it."),
+]
+Seeds = Annotated[int, Option(min=1, help="Fits of the detector, to find each flag's stability.")]
+Published = Annotated[
+    bool, Option("--published", help="Train at the paper's constant learning rate; far slower.")
+]
 Figures = Annotated[str, Option(metavar="FORMAT", help="Save the figures as png, pdf or svg.")]
 
 
+@shared.with_shared_options
 def command(
-    inputs: options.Inputs,
+    inputs: shared.Inputs,
     labels: Labels,
-    output: options.Output,
+    output: shared.Output,
     group: Groups = None,
-    feature_set: options.FeatureSet = None,
-    detector: options.Detector = "agn-ae",
-    catalog: options.Catalog = None,
+    detector: shared.Detector = "agn-ae",
     feature: Features = None,
     exclude: Exclude = None,
+    match: Match = None,
     feature_info: FeatureInfo = None,
     curves: Curves = None,
-    columns: options.Columns = None,
     min_points: MinPoints = 27,
-    threshold: options.Threshold = 0.05,
+    threshold: shared.Threshold = 0.05,
+    seeds: Seeds = 5,
+    published: Published = False,
     figures: Figures = "png",
-    no_report: options.NoReport = False,
-    seed: options.Seed = 0,
-    threads: options.Threads = None,
+    no_report: shared.NoReport = False,
+    seed: shared.Seed = 0,
+    **options: Any,
 ) -> None:
     """Learn from the unlabelled objects, and study which labels are flagged and why.
 
-    Light curves are measured with the agn set, unless --set names another.
+    This is the method of the AGN paper (De Bonis et al.). Light curves are measured with the agn
+    set, unless --set names another.
     """
     from oddlight.api.study import study
 
@@ -54,26 +64,40 @@ def command(
         output,
         labels=labels,
         groups=group or (),
-        feature_set=feature_set,
         detector=detector or "agn-ae",
-        catalog=catalog,
         features=feature or (),
         exclude=exclude or (),
+        match=match or (),
         feature_info=feature_info,
         curves=curves or None,
-        columns=options.column_names(columns),
         min_points=min_points,
         threshold=threshold,
+        seeds=seeds,
+        published=published,
         figure_format=figures,
         report=not no_report,
         seed=seed,
-        threads=threads,
+        **options,
     )
     print_losses({}, result.skipped)
+    controls = result.tables.get("matched_control")
+    control = {} if controls is None else dict(controls["label", "control"].rows())
     rates = [
-        (label, f"{total:,}", f"{flagged:,}", "" if share is None else f"{share:.1%}")
-        for label, total, flagged, share in result.flag_rates.iter_rows()
+        (
+            label,
+            f"{total:,}",
+            f"{flagged:,}",
+            _percent(share),
+            _percent(low, high),
+            _percent(control.get(label)),
+        )
+        for label, total, flagged, share, low, high in result.flag_rates.iter_rows()
     ]
-    print_columns([("label", "total", "flagged", "fraction"), *rates])
+    header = ("label", "total", "flagged", "fraction", "95% interval", "matched control")
+    print_columns([row[: None if control else -1] for row in (header, *rates)])
     out.print(f"Results: {result.report_path or output}")
     exit_if_unread(result.unread)
+
+
+def _percent(*shares: float | None) -> str:
+    return " to ".join(f"{share:.1%}" for share in shares if share is not None)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
-from inspect import signature
 from typing import Any, Self
 
 import numpy as np
@@ -38,9 +37,9 @@ class ScaledScorer(_WithoutClassifier):
         scaling: Method,
         validation: Validation | None = None,
     ) -> Self:
-        """Fit both on unscaled rows. An estimator that stops early does so on `validation`."""
+        """Fit both on unscaled rows. `validation` is for an estimator that takes `X_val`."""
         scaler, stopping = Scaler.fit(X, scaling), {}
-        if validation and "X_val" in signature(estimator.fit).parameters:
+        if validation:
             stopping = {"X_val": scaler.transform(validation[0]), "y_val": validation[1]}
         return cls(scaler, estimator.fit(scaler.transform(X), labels, **stopping))
 

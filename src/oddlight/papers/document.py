@@ -1,19 +1,15 @@
 """A self-contained page of headings, text, tables and figures."""
 
 import base64
-import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
 
 from oddlight.files import replacing
 from oddlight.report.templates import render
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 MAX_ROWS = 200
 
@@ -26,20 +22,44 @@ class Note:
 
 
 @dataclass(frozen=True)
-class Table:
-    """The first `MAX_ROWS` rows are shown. `bold` holds (row, column name) cells to stress."""
+class Glossary:
+    """Terms and what they mean."""
+
+    meanings: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class TableBlock:
+    """A table, with the meaning of each column beneath it.
+
+    Attributes
+    ----------
+    rows
+        The first `MAX_ROWS` are shown.
+    columns
+        The columns to show, and what each means. Those with one meaning share a line.
+    percent
+        The columns that hold shares.
+    bold
+        The (row, column) cells to stress.
+    """
 
     rows: pl.DataFrame
-    caption: str = ""
+    caption: str
+    columns: Mapping[str, str]
+    percent: Iterable[str] = ()
     bold: Iterable[tuple[int, str]] = ()
 
 
 @dataclass(frozen=True)
-class Plot:
-    """A Matplotlib figure, or the bytes of a PNG."""
+class ImageBlock:
+    """The bytes of a PNG, and its caption."""
 
-    figure: "Figure | bytes"
-    caption: str = ""
+    png: bytes
+    caption: str
+
+
+Block = str | Note | Glossary | TableBlock | ImageBlock
 
 
 @dataclass(frozen=True)
@@ -47,12 +67,10 @@ class Section:
     """A heading and its blocks; a string is a paragraph."""
 
     heading: str
-    blocks: Sequence["str | Note | Table | Plot | pl.DataFrame"]
+    blocks: Sequence[Block]
 
 
-def write_document(
-    path: Path, *, title: str, sections: Sequence[Section], subtitle: str = ""
-) -> None:
+def write_document(path: Path, *, title: str, subtitle: str, sections: Sequence[Section]) -> None:
     """Write one HTML file that works offline. All text is escaped."""
     prepared = [(section.heading, list(map(_prepare, section.blocks))) for section in sections]
     page = render("document.html", title=title, subtitle=subtitle, sections=prepared)
@@ -60,34 +78,39 @@ def write_document(
         scratch.write_text(page, encoding="utf-8")
 
 
-def _prepare(block: "str | Note | Table | Plot | pl.DataFrame") -> dict[str, Any]:
+def _prepare(block: Block) -> dict[str, Any]:
     if isinstance(block, str):
         return {"kind": "text", "text": block}
     if isinstance(block, Note):
         return {"kind": "note", "text": block.text}
-    if isinstance(block, Plot):
-        png = block.figure
-        if not isinstance(png, bytes):
-            buffer = io.BytesIO()
-            png.savefig(buffer, format="png", dpi=150)
-            png = buffer.getvalue()
-        return {"kind": "plot", "png": base64.b64encode(png).decode(), "caption": block.caption}
-    table = block if isinstance(block, Table) else Table(block)
+    if isinstance(block, Glossary):
+        return {"kind": "glossary", "terms": list(block.meanings.items())}
+    if isinstance(block, ImageBlock):
+        png = base64.b64encode(block.png).decode()
+        return {"kind": "image", "png": png, "caption": block.caption}
+    shown = [block.rows[name].head(MAX_ROWS) for name in block.columns]
+    cells = [[_cell(value, column.name in block.percent) for value in column] for column in shown]
+    named: dict[str, list[str]] = {}
+    for name, meaning in block.columns.items():
+        named.setdefault(meaning, []).append(name)
     return {
         "kind": "table",
-        "caption": table.caption,
-        "columns": [(name, dtype.is_numeric()) for name, dtype in table.rows.schema.items()],
-        "rows": [list(map(_cell, row)) for row in table.rows.head(MAX_ROWS).iter_rows()],
-        "bold": set(table.bold),
-        "total": table.rows.height,
+        "caption": block.caption,
+        "columns": [(column.name, column.dtype.is_numeric()) for column in shown],
+        "rows": list(zip(*cells, strict=True)),
+        "bold": set(block.bold),
+        "total": block.rows.height,
+        "terms": [(", ".join(names), meaning) for meaning, names in named.items()],
     }
 
 
-def _cell(value: object) -> str:
+def _cell(value: object, is_share: bool) -> str:
     if value is None or value != value:
         return "–"
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, float):
+        if is_share:
+            return f"{value:.1%}"
         return f"{value:.3f}" if value == 0 or 1e-3 <= abs(value) < 1e5 else f"{value:.1e}"
     return f"{value:,}" if isinstance(value, int) else str(value)

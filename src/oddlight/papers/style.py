@@ -4,20 +4,25 @@ import io
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from textwrap import fill
 from typing import Any
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullLocator
 
 PAGE_WIDTH = 7.2  # inches: two journal columns
+_LEGEND_HEIGHT, _RIGHT_MARGIN, _TICKS_HEIGHT, _TICKS_WIDTH = 0.3, 0.15, 0.21, 0.38  # inches
 # Okabe and Ito's colours, then some of Tol's: all can be told apart by colour-blind readers.
 COLOURS = (
     "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00",
     "#56b4e9", "#332288", "#882255", "#999933", "#222222",
 )  # fmt: skip
 NORMAL, FLAGGED, QUIET = COLOURS[0], COLOURS[1], "#a8adb8"
-_LONGEST_TEXT = 32
+_LONGEST_TEXT = 32  # characters on a line
+_MOST_LINES = 3
 _STYLE: dict[Any, Any] = {
     "font.size": 8,
     "axes.titlesize": 8.5,
@@ -48,20 +53,51 @@ def plain(text: str) -> str:
     return short.replace("$", r"\$")
 
 
-def panels(count: int, per_row: int, height: float) -> tuple[Figure, list[Axes]]:
-    """A page-wide figure of `count` panels, each `height` inches tall."""
+def wrapped(text: str, width: int = _LONGEST_TEXT) -> str:
+    """As `plain`, on several lines."""
+    return fill(text, width, max_lines=_MOST_LINES, placeholder="…").replace("$", r"\$")
+
+
+def panels(
+    count: int, per_row: int, height: float, margins: tuple[float, float, float] | None = None
+) -> tuple[Figure, list[Axes]]:
+    """A page-wide figure of `count` panels, each `height` inches tall.
+
+    `margins` are the inches to the left of, below and above each panel. They spare a figure of
+    many panels the automatic layout, which takes longer than the drawing.
+    """
     n_rows, n_columns = -(-count // per_row), min(count, per_row)
-    width = PAGE_WIDTH * max(n_columns / per_row, 0.6)
-    figure = Figure(figsize=(width, n_rows * height + 0.3), layout="constrained")
-    return figure, [figure.add_subplot(n_rows, n_columns, i + 1) for i in range(count)]
+    width, tall = PAGE_WIDTH * max(n_columns / per_row, 0.6), n_rows * height + _LEGEND_HEIGHT
+    figure = Figure(figsize=(width, tall), layout=None if margins else "constrained")
+    if margins is None:
+        return figure, [figure.add_subplot(n_rows, n_columns, i + 1) for i in range(count)]
+    (left, below, above), cell = margins, (width - _RIGHT_MARGIN) / n_columns
+    size = (cell - left) / width, (height - below - above) / tall
+    corners = (
+        ((column * cell + left) / width, ((n_rows - 1 - row) * height + below) / tall)
+        for row, column in (divmod(index, n_columns) for index in range(count))
+    )
+    axes = [figure.add_axes((*corner, *size)) for corner in corners]
+    for panel in axes:  # or each label's place would be found by measuring every tick
+        panel.xaxis.set_label_coords(0.5, -_TICKS_HEIGHT / (size[1] * tall))
+        panel.yaxis.set_label_coords(-_TICKS_WIDTH / (size[0] * width), 0.5)
+    return figure, axes
+
+
+def log_axis(axis: Axis, most_ticks: int) -> None:
+    """Label a logarithmic axis with plain powers of ten."""
+    axis.set_major_locator(LogLocator(numticks=most_ticks))
+    axis.set_major_formatter("{x:g}")
+    axis.set_minor_locator(NullLocator())
 
 
 def legend_above(figure: Figure, handles: Sequence[Any], names: Sequence[str]) -> None:
     per_row = max(2, int(figure.get_figwidth() / (0.5 + 0.07 * max(map(len, names)))))
-    figure.legend(handles, names, loc="outside upper center", ncols=min(len(names), per_row))
+    place: Any = "outside upper center" if figure.get_layout_engine() else "upper center"
+    figure.legend(handles, names, loc=place, ncols=min(len(names), per_row))
 
 
 def to_png(figure: Figure) -> bytes:
     buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=180)
+    figure.savefig(buffer, format="png", dpi=180, pil_kwargs={"compress_level": 3})
     return buffer.getvalue()

@@ -1,6 +1,7 @@
 """The report of `evaluate`."""
 
 from collections.abc import Mapping
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -8,71 +9,122 @@ import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
-from oddlight.papers.document import Note, Plot, Section, Table, write_document
-from oddlight.papers.style import COLOURS, legend_above, panels, paper_style, plain, to_png
+from oddlight.extraction import describe
+from oddlight.model.taxonomy import ONE_BRANCH
+from oddlight.papers.document import (
+    Block,
+    Glossary,
+    ImageBlock,
+    Note,
+    Section,
+    TableBlock,
+    write_document,
+)
+from oddlight.papers.evaluation.measures import EVERY_BRANCH
+from oddlight.papers.provenance import ALERCE_PAPER, describe_detectors, describe_origin
+from oddlight.papers.style import (
+    COLOURS,
+    legend_above,
+    panels,
+    paper_style,
+    plain,
+    to_png,
+)
+from oddlight.papers.wording import feature_labels
 
 _CLASSES_DRAWN = 24
 _CLASSES_PER_PANEL = 8
+_BRANCH = {
+    "branch": f"The classes that share a detector. “{EVERY_BRANCH}” is every class together.",
+}
+_CLASS = {
+    "removed class": "The class that the detectors were not trained on.",
+    "objects": "Its objects that were scored.",
+    "normal objects": "The test objects of the branch's other classes, scored beside them.",
+}
+_SIGNIFICANCE = {
+    "removed class": "The class that the detectors were not trained on, or the mean over classes.",
+    "best": "The detector with the highest AUROC.",
+    "next": "The one with the second highest.",
+    "lead": "The difference between their AUROCs.",
+    "p_value": "Student's two-sided t test over folds. The folds share their test objects, so it "
+    "speaks of training again, not of drawing another sample.",
+}
+_FEATURES = {
+    "feature": "The column's name.",
+    "description": "What it measures.",
+    "unit": "Its unit, if it has one.",
+}
 
 
-def write_evaluation(
-    path: Path,
-    *,
-    auroc: pl.DataFrame,
-    summary: pl.DataFrame,
-    significance: pl.DataFrame,
-    scores: pl.DataFrame,
-    info: Mapping[str, Any],
-) -> None:
-    folds = info["options"]["folds"]
+def write_report(path: Path, tables: Mapping[str, pl.DataFrame], info: Mapping[str, Any]) -> None:
+    """Write the page from an evaluation's tables and its manifest."""
+    options = info["options"]
     notes = [*info["notes"], *(f"Not read: {name}: {why}" for name, why in info["unread"].items())]
-    if info["skipped"]:
-        notes.append(f"{info['skipped']:,} objects took no part; skipped.csv says why.")
-    sections = [
-        Section(
-            "Summary",
-            [
-                "Each class is removed in turn, and a detector learns from the rest of its branch. "
-                "The AUROC is the chance that a removed object outscores a normal test object: 1 "
-                "is perfect, 0.5 is chance, and less means that the class looks more ordinary "
-                "than the others.",
-                _comparison(summary, "branch", f"Mean AUROC ± its spread over {folds} folds."),
-                *map(Note, notes),
-            ],
-        )
+    if skipped := tables["skipped"].height:
+        notes.append(f"{skipped:,} object(s) took no part; skipped.csv says why.")
+    removed = "the test fifth of the removed class" if options["published"] else "the removed class"
+    summary: list[Block] = [
+        Glossary(describe_origin(info, ALERCE_PAPER)),
+        "A fifth of each class is kept for testing. Each class is removed in turn, and a detector "
+        f"learns from the rest of its branch, once for each of {options['folds']} folds. It then "
+        f"scores the branch's other test objects together with {removed}.",
+        "The AUROC, the area under the ROC curve, is the chance that a removed object outscores a "
+        "normal one: 1 is perfect, 0.5 is chance, and less means that the class looks more "
+        "ordinary than the others.",
+        _comparison(tables["summary"], _BRANCH, "The mean over the removed classes (summary.csv)."),
+        *map(Note, notes),
     ]
-    for (branch,), rows in auroc.group_by("branch", maintain_order=True):
-        drawn = rows["held_out"].unique(maintain_order=True).head(_CLASSES_DRAWN).to_list()
-        with paper_style():
-            bars, curves = to_png(_auroc_plot(rows, drawn)), to_png(_roc_plot(scores, drawn))
-        blocks: list[Any] = [
-            _comparison(rows, "held_out", "AUROC for each removed class; the best is in bold."),
-            Plot(bars, "AUROC, with the standard deviation over folds."),
-            Plot(curves, "ROC curves, averaged over folds."),
-        ]
-        if (contests := significance.filter(branch=branch)).height:
-            named = contests.drop("branch").with_columns(pl.col("held_out").fill_null("(mean)"))
-            caption = (
-                "The best detector against the next, by Student's t test over folds. The folds "
-                "share their test objects, so this speaks of retraining, not of another sample."
-            )
-            blocks.append(Table(named, caption))
-        sections.append(Section("Classes" if branch == "all" else branch, blocks))
-    sections.append(Section("Features", [", ".join(info["features"])]))
-    subtitle = f"{info['objects']:,} labelled objects, {len(info['features'])} features"
+    sections = [
+        Section("Summary", summary),
+        Section("Detectors", [Glossary(describe_detectors(options["detectors"]))]),
+    ]
+    for (branch,), rows in tables["auroc"].group_by("branch", maintain_order=True):
+        heading = "Classes" if branch == ONE_BRANCH else branch
+        sections.append(Section(heading, _branch_blocks(branch, rows, tables)))
+    features = list(map(describe, info["features"]))
+    columns = (info["features"], feature_labels(features), [f.unit for f in features])
+    listed = pl.DataFrame(dict(zip(_FEATURES, columns, strict=True)))
+    sections.append(Section("Features", [TableBlock(listed, "The detectors' inputs.", _FEATURES)]))
+    subtitle = (
+        f"{info['inputs']['input']}: {info['objects']:,} labelled objects, {len(features)} features"
+    )
     write_document(path, title="Leave-one-class-out test", subtitle=subtitle, sections=sections)
 
 
-def _comparison(rows: pl.DataFrame, by: str, caption: str) -> Table:
-    """A row for each value of `by`, and a column for each detector."""
+def _branch_blocks(
+    branch: str, rows: pl.DataFrame, tables: Mapping[str, pl.DataFrame]
+) -> list[Block]:
+    drawn = rows["held_out"].unique(maintain_order=True).head(_CLASSES_DRAWN).to_list()
+    with paper_style():
+        points = to_png(_auroc_plot(rows, drawn))
+        curves = to_png(_roc_plot(tables["scores"], drawn))
+    named = rows.rename(dict(zip(("held_out", "n_held_out", "n_normal"), _CLASS, strict=True)))
+    blocks: list[Block] = [
+        _comparison(named, _CLASS, "Each removed class (auroc.csv)."),
+        ImageBlock(points, "AUROC, with its standard deviation over folds. The line is chance."),
+        ImageBlock(curves, "ROC curves, averaged over folds. The diagonal is chance."),
+    ]
+    if (contests := tables["significance"].filter(branch=branch)).height:
+        contests = contests.with_columns(
+            pl.col("held_out").fill_null("(mean)").alias("removed class")
+        )
+        caption = "The best detector against the next (significance.csv)."
+        blocks.append(TableBlock(contests, caption, _SIGNIFICANCE))
+    return blocks
+
+
+def _comparison(rows: pl.DataFrame, keys: Mapping[str, str], caption: str) -> TableBlock:
+    """A row for each value of the `keys`, and a column for each detector."""
     lines, bold = [], []
-    for index, ((name,), results) in enumerate(rows.group_by(by, maintain_order=True)):
+    for index, (values, results) in enumerate(rows.group_by(*keys, maintain_order=True)):
         cells = results.select("detector", "auroc", "auroc_std").rows()
-        counted = {"objects": results["n_held_out"][0]} if by == "held_out" else {}
         line = {detector: f"{mean:.3f} ± {spread:.3f}" for detector, mean, spread in cells}
-        lines.append({by.replace("_", " "): name, **counted, **line})
+        lines.append(dict(zip(keys, values, strict=True)) | line)
         bold.append((index, max(cells, key=lambda cell: cell[1])[0]))
-    return Table(pl.DataFrame(lines), caption, bold)
+    meaning = "That detector's AUROC ± its standard deviation over folds. The best is in bold."
+    columns = {**keys, **dict.fromkeys(rows["detector"], meaning)}
+    return TableBlock(pl.DataFrame(lines), caption, columns, bold=bold)
 
 
 def _auroc_plot(rows: pl.DataFrame, classes: list[str]) -> Figure:
@@ -85,12 +137,12 @@ def _auroc_plot(rows: pl.DataFrame, classes: list[str]) -> Figure:
         for index, detector in enumerate(detectors):
             own = rows.filter(pl.col("held_out").is_in(shown), detector=detector)
             x = np.arange(len(shown)) + 0.7 * ((index + 0.5) / len(detectors) - 0.5)
-            style: dict[str, Any] = {"fmt": "o", "ms": 3.5, "color": COLOURS[index]}
+            style: dict[str, Any] = {"fmt": "o", "ms": 3.5, "color": COLOURS[index % len(COLOURS)]}
             handles.append(panel.errorbar(x, own["auroc"], own["auroc_std"], **style))
         panel.axhline(0.5, color="grey", lw=0.6, ls="--")
         panel.set_xticks(range(len(shown)), list(map(plain, shown)))
         panel.set(ylim=(0, 1.02), ylabel="AUROC", xlabel="removed class")
-    legend_above(figure, handles, detectors)
+    legend_above(figure, handles, list(map(plain, detectors)))
     return figure
 
 
@@ -100,7 +152,7 @@ def _roc_plot(scores: pl.DataFrame, classes: list[str]) -> Figure:
     for held_out, panel in zip(classes, axes, strict=True):
         handles = {}
         fits = scores.filter(held_out=held_out).group_by("detector", maintain_order=True)
-        for colour, ((detector,), own) in zip(COLOURS, fits, strict=False):
+        for colour, ((detector,), own) in zip(cycle(COLOURS), fits, strict=False):
             found = []
             for fold in own.partition_by("fold"):
                 score, removed = fold["score"].to_numpy(), (fold["label"] == held_out).to_numpy()
@@ -111,5 +163,5 @@ def _roc_plot(scores: pl.DataFrame, classes: list[str]) -> Figure:
         panel.set(title=plain(held_out), xlim=(0, 1), ylim=(0, 1.02))
     figure.supxlabel("share of normal objects flagged", fontsize=8)
     figure.supylabel("share of the class found", fontsize=8)
-    legend_above(figure, list(handles.values()), list(handles))
+    legend_above(figure, list(handles.values()), list(map(plain, handles)))
     return figure

@@ -1,39 +1,64 @@
 """The study's steps in order. One that lacks the objects for it says so, and the rest go on."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextvars import copy_context
 
 import numpy as np
 import polars as pl
 
 from oddlight import progress
 from oddlight.model import Scaler
+from oddlight.papers.study import control, maps, sampling, surrogate
 from oddlight.papers.study import flags as flagging
 from oddlight.papers.study import groups as grouping
-from oddlight.papers.study import maps, surrogate
-from oddlight.papers.study.findings import CATEGORIES, EVERYONE, Findings, Map
+from oddlight.papers.study.findings import (
+    CATEGORIES,
+    EVERYONE,
+    Embedding,
+    Findings,
+    Flags,
+    StudySample,
+)
+from oddlight.parallel import thread_count
 
-TABLES = (
-    "flag_rates", "scores", "score_distributions", "features", "feature_distributions",
-    "fidelity", "shap_values", "shap_importance", "shap_overlap", "drivers", "driver_counts",
-    "selection", "classifiers", "colour_counts", "maps", "skipped",
-)  # fmt: skip
 
+def analyse(
+    sample: StudySample,
+    flag: Callable[[int], Flags],
+    source: sampling.CurveSource | None,
+    groups: Sequence[str],
+    seeds: Sequence[int],
+    *,
+    overlap: bool,
+) -> Findings:
+    """Run every step. `flag(seed)` trains the detector; the first seed's flags are interpreted.
 
-def analyse(findings: Findings, groups: Sequence[str], seed: int) -> None:
-    """Fill in `findings`, which comes with its sample and flags."""
-    sample = findings.sample
-    scaled = Scaler.fit(sample.X[sample.training], "standard").transform(sample.X)
-    with progress.task("Interpreting the flags", 3 + len(groups)) as advance:
-        _describe(findings)
-        advance(1)
-        _explain(findings, seed)
-        advance(1)
-        everyone = maps.mapped_rows(list(sample.populations.values()), seed)
-        _map(findings, EVERYONE, "all", everyone, scaled, seed)
-        advance(1)
-        for group in groups:
-            _separate(findings, group, scaled, seed)
+    With `overlap`, the other seeds train meanwhile, which suits a detector that uses one thread.
+    """
+    seed = seeds[0]
+    trainer = ThreadPoolExecutor(1)
+    try:
+        with progress.task("Training, and interpreting the flags", 5 + len(groups)) as advance:
+            fits: list[Future[Flags]] = [trainer.submit(copy_context().run, flag, s) for s in seeds]
+            if not overlap or thread_count() == 1:
+                wait(fits)
+            scaled = Scaler.fit(sample.X[sample.training], "standard").transform(sample.X)
+            everyone = maps.mapped_rows(list(sample.populations.values()), seed)
+            places = maps.tsne(scaled[everyone], seed)
+            findings = Findings(sample, fits[0].result())
+            findings.add_map(Embedding(EVERYONE, "all", everyone, places))
             advance(1)
+            for step in (_describe, _match, _explain):
+                step(findings, seed)
+                advance(1)
+            _test_sampling(findings, source, seed)
+            for group in groups:
+                _separate(findings, group, scaled, seed)
+                advance(1)
+            _summarise(findings, [fit.result() for fit in fits])
+    finally:
+        trainer.shutdown(cancel_futures=True)
     if not groups:
         findings.note("groups", "No group was named (--group), so none is examined closely.")
     findings.focus = {group: sample.members[group] for group in groups} or {
@@ -41,14 +66,14 @@ def analyse(findings: Findings, groups: Sequence[str], seed: int) -> None:
     }
     for name, member in findings.focus.items():
         _colours(findings, name, member)
+    return findings
 
 
-def _describe(findings: Findings) -> None:
+def _describe(findings: Findings, seed: int) -> None:
     sample, flags = findings.sample, findings.flags
     listed = [(f.name, f.unit, CATEGORIES[f.category], f.description) for f in sample.features]
     findings.tables |= {
         "flag_rates": flagging.flag_rates(sample, flags),
-        "scores": flagging.score_table(sample, flags),
         "score_distributions": flagging.score_distributions(sample, flags),
         "features": pl.DataFrame(
             listed, ["feature", "unit", "category", "description"], orient="row"
@@ -60,6 +85,20 @@ def _describe(findings: Findings) -> None:
         findings.note("features", f"There are no {missing} objects to compare the features with.")
 
 
+def _match(findings: Findings, seed: int) -> None:
+    if not findings.sample.matching:
+        findings.note(
+            "control",
+            "There is no matched control: no column is known to hold the magnitude or the number "
+            "of points. Name the columns with --match.",
+        )
+        return
+    rates, pairs = control.matched_controls(findings.sample, findings.flags.flagged, seed)
+    findings.tables |= {"matched_control": rates, "matched_pairs": pairs}
+    if poor := rates.filter(2 * pl.col("pairs") < pl.col("total"))["label"].to_list():
+        findings.note("control", f"Most objects found no control in: {', '.join(poor)}.")
+
+
 def _explain(findings: Findings, seed: int) -> None:
     sample, flags, tables = findings.sample, findings.flags, findings.tables
     if len(sample.ids) < surrogate.FEWEST_OBJECTS:
@@ -69,21 +108,49 @@ def _explain(findings: Findings, seed: int) -> None:
             f"{len(sample.ids)}, so there are no SHAP values, drivers or selected features.",
         )
         return
-    tables["fidelity"], findings.imitation = surrogate.fidelity(sample, flags, seed)
+    tables["fidelity"], findings.predictions = surrogate.fidelity(sample, flags, seed)
     r2, recovered = tables["fidelity"].select("r2", "flagged_recovered").row(0)
-    if r2 is None or r2 < 0.5:
-        findings.note("surrogate", "The surrogate follows the detector poorly: doubt its reasons.")
-    elif recovered is not None and recovered < 0.5:
-        findings.note("surrogate", "The surrogate misses most held-out flags: doubt the drivers.")
+    if r2 is None or r2 < surrogate.POOR_FIDELITY:
+        findings.note(
+            "surrogate", "The surrogate fits the detector poorly: drivers are unreliable."
+        )
+    elif recovered is not None and recovered < surrogate.POOR_FIDELITY:
+        findings.note("surrogate", "The surrogate misses most held-out flags: drivers are rough.")
     shap = surrogate.attribute(sample, flags, seed)
     tables["shap_values"] = surrogate.shap_table(sample, shap)
     tables["shap_importance"] = surrogate.importance(sample, flags, shap)
     tables["shap_overlap"] = surrogate.overlap(tables["shap_importance"])
-    if not flags.flagged.any():
+    if flags.flagged.any():
+        tables["drivers"] = surrogate.drivers(sample, flags, shap)
+    else:
         findings.note("drivers", "No object is flagged, so there are no drivers.")
-        return
-    tables["drivers"] = surrogate.drivers(sample, flags, shap)
-    tables["driver_counts"] = surrogate.driver_counts(sample, tables["drivers"])
+
+
+def _test_sampling(findings: Findings, source: sampling.CurveSource | None, seed: int) -> None:
+    sample, flags = findings.sample, findings.flags
+    if source is None:
+        findings.note("sampling", "Sampling is not tested: that takes light curves as the input.")
+    elif len(rows := sampling.tested_rows(sample, flags)):
+        tested = sampling.sampling_test(sample, flags, source, rows, seed)
+        counts = sampling.verdict_counts(sample, flags, tested)
+        findings.tables |= {"sampling_test": tested, "sampling_counts": counts}
+        if untested := flags.flagged.sum() - tested.height:
+            findings.note(
+                "sampling", f"The sampling of {untested:,} flagged objects is not tested."
+            )
+
+
+def _summarise(findings: Findings, fits: list[Flags]) -> None:
+    """Put what the seeds and the sampling test say beside each object."""
+    sample, tables = findings.sample, findings.tables
+    tables["scores"] = flagging.score_table(sample, fits)
+    if len(fits) > 1:
+        tables["stability"] = flagging.stability_table(sample, fits)
+    if "drivers" in tables:
+        drivers = sampling.categorised(tables["drivers"], tables.get("sampling_test"))
+        stability = tables["scores"].select("object_id", "stability")
+        tables["drivers"] = drivers.join(stability, "object_id", maintain_order="left")
+        tables["driver_counts"] = surrogate.driver_counts(sample, tables["drivers"])
 
 
 def _separate(findings: Findings, group: str, scaled: np.ndarray, seed: int) -> None:
@@ -92,34 +159,28 @@ def _separate(findings: Findings, group: str, scaled: np.ndarray, seed: int) -> 
     n_flagged, n_normal = (member & flagged).sum(), (member & ~flagged).sum()
     counted = f"{group} has {n_flagged} flagged and {n_normal} normal object(s)"
     selected: list[int] = []
+    cause = counted
     if n_flagged and "drivers" in findings.tables:
         drivers = sample.among(findings.tables["drivers"], member)
         selection = grouping.select_features(sample, member, flagged, drivers)
         findings.add("selection", group, selection)
         selected = [sample.names.index(name) for name in selection.filter("selected")["feature"]]
+        cause += f"; candidates come from the non-tail ones, which are {(~drivers['tail']).sum()}"
     if not selected:
-        findings.note("groups", f"No feature is selected: {counted}.")
+        findings.note("groups", f"No feature is selected: {cause}.")
     if min(n_flagged, n_normal) < grouping.FOLDS:
         findings.note("groups", f"The classifiers take {grouping.FOLDS} of each kind: {counted}.")
     else:
         compared = grouping.compare_classifiers(scaled[member], flagged[member], selected, seed)
         findings.add("classifiers", group, compared)
     rows = maps.mapped_rows([member & flagged, member & ~flagged], seed)
-    _map(findings, group, "all", rows, scaled, seed)
-    if selected and len(rows) >= maps.FEWEST_MAPPED:
-        _map(findings, group, "selected", rows, scaled[:, selected], seed)
-
-
-def _map(
-    findings: Findings, group: str, features: str, rows: np.ndarray, scaled: np.ndarray, seed: int
-) -> None:
     if len(rows) < maps.FEWEST_MAPPED:
         findings.note("maps", f"A map takes {maps.FEWEST_MAPPED} objects: {group} has {len(rows)}.")
         return
-    places = maps.tsne(scaled[rows], seed)
-    findings.maps.append(Map(group, features, rows, places))
-    table = {"features": features, "object_id": findings.sample.ids[rows]}
-    findings.add("maps", group, pl.DataFrame({**table, "x": places[:, 0], "y": places[:, 1]}))
+    for features, columns in (("all", slice(None)), ("selected", selected)):
+        if columns:
+            places = maps.tsne(scaled[rows][:, columns], seed)
+            findings.add_map(Embedding(group, features, rows, places))
 
 
 def _colours(findings: Findings, group: str, member: np.ndarray) -> None:

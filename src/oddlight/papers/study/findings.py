@@ -1,5 +1,6 @@
 """What a study hands to its report."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -7,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from oddlight.curves import LightCurves, among
+from oddlight.curves import LightCurves, PhotometryKind, among
 from oddlight.extraction import Feature
+from oddlight.papers.wording import feature_labels
 
 CATEGORIES = {
     "colour": "colour",
@@ -22,8 +24,22 @@ TAIL_PERCENTILES = (5, 95)
 TOP = 15  # the features compared between flagged and normal objects
 
 
+class MatchedColumn(NamedTuple):
+    """A quantity in which a control must resemble its object. NaN where it is unknown."""
+
+    name: str
+    values: np.ndarray
+    is_count: bool = False
+
+    @property
+    def scaled(self) -> np.ndarray:
+        """In standard deviations; of the logarithm, for a count."""
+        values = np.log1p(self.values.clip(0)) if self.is_count else self.values
+        return values / (np.nanstd(values) or 1)
+
+
 @dataclass(frozen=True)
-class Sample:
+class StudySample:
     """Objects in id order. `members` has a mask over them for each label; labels may overlap."""
 
     ids: pl.Series
@@ -32,6 +48,15 @@ class Sample:
     members: dict[str, np.ndarray]
     labelled: np.ndarray
     training: np.ndarray
+    matching: list[MatchedColumn] = field(default_factory=list)
+    # Each object's mean magnitude and number of points, where they are known.
+    magnitude: np.ndarray = field(default_factory=lambda: np.empty(0))
+    n_points: np.ndarray = field(default_factory=lambda: np.empty(0))
+
+    @cached_property
+    def readable(self) -> dict[str, str]:
+        """Each feature's name in plain words."""
+        return dict(zip(self.names, feature_labels(self.features), strict=True))
 
     @cached_property
     def names(self) -> list[str]:
@@ -56,10 +81,13 @@ class Sample:
 
 @dataclass(frozen=True)
 class Flags:
+    """One fit of the detector: each object's score, and the score above which it is flagged."""
+
     score: np.ndarray
     p_value: np.ndarray
     cutoff: float
     is_error: bool  # whether the score is a reconstruction error
+    score_of: Callable[[pl.DataFrame], np.ndarray]  # of other objects, from their features
 
     @cached_property
     def flagged(self) -> np.ndarray:
@@ -77,7 +105,9 @@ class ColourPlane(NamedTuple):
     shape: np.ndarray
 
 
-class Map(NamedTuple):
+class Embedding(NamedTuple):
+    """A t-SNE map of some rows of the sample."""
+
     group: str
     features: str  # "all" or "selected"
     rows: np.ndarray
@@ -88,15 +118,16 @@ class Map(NamedTuple):
 class Findings:
     """Grows as the steps run. `notes` holds, by step, what could not be done."""
 
-    sample: Sample
+    sample: StudySample
     flags: Flags
-    curves: LightCurves | None
-    notes: dict[str, list[str]]
+    curves: LightCurves | None = None  # of the flagged objects
+    photometry: PhotometryKind = "apparent"
+    notes: dict[str, list[str]] = field(default_factory=dict)
     tables: dict[str, pl.DataFrame] = field(default_factory=dict)
-    imitation: np.ndarray | None = None  # held-out targets, and the surrogate's predictions
+    predictions: np.ndarray | None = None  # held-out targets, and the surrogate's predictions
     focus: dict[str, np.ndarray] = field(default_factory=dict)  # the groups, or else everyone
     colours: dict[str, list[ColourPlane]] = field(default_factory=dict)
-    maps: list[Map] = field(default_factory=list)
+    maps: list[Embedding] = field(default_factory=list)
 
     def note(self, step: str, text: str) -> None:
         self.notes.setdefault(step, []).append(text)
@@ -106,6 +137,12 @@ class Findings:
         earlier = [self.tables[name]] if name in self.tables else []
         named = rows.select(pl.lit(group).alias("group"), pl.all())
         self.tables[name] = pl.concat([*earlier, named], how="vertical_relaxed")
+
+    def add_map(self, drawn: Embedding) -> None:
+        self.maps.append(drawn)
+        table = {"features": drawn.features, "object_id": self.sample.ids[drawn.rows]}
+        x, y = drawn.places.T
+        self.add("maps", drawn.group, pl.DataFrame({**table, "x": x, "y": y}))
 
     def rows_of(self, name: str, group: str) -> pl.DataFrame:
         """One group's rows of a table; none if its step did not run."""

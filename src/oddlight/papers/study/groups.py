@@ -1,13 +1,16 @@
 """A close look at one label: the features that separate its flagged objects from the rest."""
 
+from functools import partial
+
 import numpy as np
 import polars as pl
 from scipy import stats
+from sklearn import config_context
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.metrics import precision_score, recall_score, roc_auc_score
 from sklearn.model_selection import StratifiedKFold, train_test_split
 
-from oddlight.papers.study.findings import ColourPlane, Sample
+from oddlight.papers.study.findings import ColourPlane, StudySample
 from oddlight.parallel import map_slices
 
 FOLDS = 5
@@ -23,15 +26,18 @@ CLASSIFIERS = {
 
 
 def select_features(
-    sample: Sample, member: np.ndarray, flagged: np.ndarray, drivers: pl.DataFrame
+    sample: StudySample, member: np.ndarray, flagged: np.ndarray, drivers: pl.DataFrame
 ) -> pl.DataFrame:
-    """The leading tail features, `selected` where a Kolmogorov-Smirnov test finds a difference."""
+    """The leading tail features, each with a Kolmogorov-Smirnov test of flagged against normal.
+
+    As in the paper, only those of non-tail objects are candidates, and can be `selected`.
+    """
     tail = pl.col("tail")
     candidates = (
         drivers.drop_nulls("leading_tail_feature")
         .group_by(feature="leading_tail_feature")
         .agg(total=pl.len(), tail=tail.sum(), non_tail=(~tail).sum())
-        .sort("total", "feature", descending=[True, False])
+        .sort("non_tail", "total", "feature", descending=[True, True, False])
     )
     tests = []
     for name in candidates["feature"]:
@@ -40,7 +46,7 @@ def select_features(
         odd, normal = column[present & flagged], column[present & ~flagged]
         tests.append(tuple(stats.ks_2samp(odd, normal)) if len(normal) else (None, None))
     tested = pl.DataFrame(tests, {"ks": pl.Float64, "p_value": pl.Float64}, orient="row")
-    selected = (pl.col("p_value") < SIGNIFICANCE).fill_null(False)
+    selected = (pl.col("p_value") < SIGNIFICANCE).fill_null(False) & (pl.col("non_tail") > 0)
     return candidates.hstack(tested).with_columns(selected=selected)
 
 
@@ -54,12 +60,14 @@ def compare_classifiers(
         )
     subsets = {"all": X} | ({"selected": X[:, selected]} if selected else {})
     folds = list(StratifiedKFold(FOLDS, shuffle=True, random_state=seed).split(X, flagged))
-    fits = [(name, kind, fold) for kind in subsets for name in CLASSIFIERS for fold in folds]
+    fits = [(kind, fold) for kind in subsets for fold in folds]
 
-    def measure(index: int, _stop: int) -> dict[str, object]:
-        name, kind, (train, test) = fits[index]
-        model = CLASSIFIERS[name](random_state=seed).fit(subsets[kind][train], flagged[train])
-        chance = model.predict_proba(subsets[kind][test])[:, 1]
+    def measure(name: str, index: int, _stop: int = 0) -> dict[str, object]:
+        kind, (train, test) = fits[index]
+        # For so few rows, scikit-learn's checks of each tree take much of the time.
+        with config_context(assume_finite=True, skip_parameter_validation=True):
+            model = CLASSIFIERS[name](random_state=seed).fit(subsets[kind][train], flagged[train])
+            chance = model.predict_proba(subsets[kind][test])[:, 1]
         return {
             "classifier": name,
             "features": kind,
@@ -74,13 +82,17 @@ def compare_classifiers(
         for name in ("auc", "precision", "recall")
         for summary in (pl.col(name).mean(), pl.col(name).std().alias(f"{name}_std"))
     ]
-    results = pl.DataFrame(map_slices(measure, len(fits), 1))
+    # Forests that are fitted on several threads at once corrupt Python's warning filters.
+    forests = [measure("random forest", index) for index in range(len(fits))]
+    results = pl.DataFrame(
+        forests + map_slices(partial(measure, "gradient boosting"), len(fits), 1)
+    )
     return results.group_by("classifier", "features", "n_features", maintain_order=True).agg(
         summaries
     )
 
 
-def colour_planes(sample: Sample, member: np.ndarray) -> list[ColourPlane]:
+def colour_planes(sample: StudySample, member: np.ndarray) -> list[ColourPlane]:
     """Each colour against r-i, or else the first, with the ellipse that holds 68% of `member`."""
     colours = [index for index, f in enumerate(sample.features) if f.category == "colour"]
     colours.sort(key=lambda index: sample.names[index] != "r-i")
@@ -101,7 +113,9 @@ def colour_planes(sample: Sample, member: np.ndarray) -> list[ColourPlane]:
     return planes
 
 
-def colour_counts(sample: Sample, planes: list[ColourPlane], drivers: pl.DataFrame) -> pl.DataFrame:
+def colour_counts(
+    sample: StudySample, planes: list[ColourPlane], drivers: pl.DataFrame
+) -> pl.DataFrame:
     """Tail and non-tail objects inside and outside each plane's 1σ contour."""
     rows = []
     for plane in planes:

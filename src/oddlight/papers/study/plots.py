@@ -8,30 +8,66 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, MaxNLocator
+from matplotlib.ticker import MaxNLocator
 
-from oddlight.curves import LightCurves
-from oddlight.extraction import Feature
-from oddlight.papers.study.findings import TOP, ColourPlane, Findings, Flags, Map, Sample
-from oddlight.papers.style import COLOURS, FLAGGED, NORMAL, QUIET, legend_above, panels, plain
+from oddlight.curves import LightCurves, PhotometryKind
+from oddlight.papers.study.findings import TOP, ColourPlane, Embedding, Findings, Flags, StudySample
+from oddlight.papers.style import (
+    COLOURS,
+    FLAGGED,
+    NORMAL,
+    QUIET,
+    legend_above,
+    log_axis,
+    panels,
+    plain,
+    wrapped,
+)
 
 _BINS = 30
+_BARS = 30
 _KEY_BELOW: dict[str, Any] = {
     "loc": "upper center", "bbox_to_anchor": (0.5, 0), "ncols": 2, "fontsize": 6.5,
     "markerscale": 1.6, "columnspacing": 0.6, "handletextpad": 0.1,
 }  # fmt: skip
 
 
-def _axis_name(feature: Feature) -> str:
-    return plain(feature.name) + (f" ({plain(feature.unit)})" if feature.unit else "")
+def _axis_name(sample: StudySample, column: int, width: int = 36) -> str:
+    feature = sample.features[column]
+    unit = f" ({feature.unit})" if feature.unit else ""
+    return wrapped(sample.readable[feature.name] + unit, width)
 
 
 def _score_name(flags: Flags) -> str:
     return "reconstruction error" if flags.is_error else "score"
 
 
+def rate_plot(rates: pl.DataFrame, controls: pl.DataFrame | None) -> Figure:
+    """Each label's flag rate with its interval, above that of its matched controls."""
+    figure, (panel,) = panels(1, 1, 0.6 + 0.28 * rates.height)
+    series = {"the label": (rates, "fraction", FLAGGED, 0.0)}
+    if controls is not None:
+        aligned = rates.select("label").join(controls, "label", "left", maintain_order="left")
+        series = {
+            "the label": (rates, "fraction", FLAGGED, 0.14),
+            "its matched controls": (aligned, "control", NORMAL, -0.14),
+        }
+    handles = []
+    for table, name, colour, shift in series.values():
+        share, low, high = (
+            100 * table[name, f"{name}_low", f"{name}_high"].cast(pl.Float64).to_numpy().T
+        )
+        y, bars = shift - np.arange(rates.height), abs(np.array([low, high]) - share)
+        handles.append(panel.errorbar(share, y, xerr=bars, fmt="o", ms=3.5, color=colour))
+    panel.set_yticks(-np.arange(rates.height), list(map(plain, rates["label"])))
+    panel.set(xlabel="flagged (%)", xlim=(0, None), ylim=(0.5 - rates.height, 0.5))
+    legend_above(figure, handles, list(series))
+    return figure
+
+
 def score_histograms(flags: Flags, populations: Mapping[str, np.ndarray]) -> Figure:
-    figure, axes = panels(len(populations), 2 if len(populations) in (2, 4) else 3, 1.6)
+    per_row = 2 if len(populations) in (2, 4) else 3
+    figure, axes = panels(len(populations), per_row, 1.7, (0.55, 0.4, 0.25))
     score = np.maximum(flags.score, 1e-12) if flags.is_error else flags.score
     low, high = np.quantile(score, [0.0005, 0.9995])
     spaced = np.geomspace if flags.is_error else np.linspace
@@ -44,17 +80,20 @@ def score_histograms(flags: Flags, populations: Mapping[str, np.ndarray]) -> Fig
         panel.axvline(flags.cutoff, color="black", lw=0.7, ls="--")
         panel.yaxis.set_major_locator(MaxNLocator(4, integer=True))
         title = f"{plain(label)}: {flags.flagged[member].mean():.1%} flagged"
-        panel.set(title=title, xscale="log" if flags.is_error else "linear")
-    figure.supxlabel(_score_name(flags), fontsize=8)
-    figure.supylabel("objects", fontsize=8)
+        panel.set_title(title, y=1)
+        panel.set(xlabel=_score_name(flags), ylabel="objects")
+        if flags.is_error:
+            panel.set_xscale("log")
+            log_axis(panel.xaxis, 6)
+    legend_above(figure, axes[0].patches[::-1], ["normal", "flagged"])
     return figure
 
 
 def feature_histograms(
-    sample: Sample, columns: Sequence[int], sides: Mapping[str, np.ndarray]
+    sample: StudySample, columns: Sequence[int], sides: Mapping[str, np.ndarray]
 ) -> Figure:
     """Each feature's central 98% as a density, in two sets of objects."""
-    figure, axes = panels(len(columns), 5 if len(columns) > 8 else 4, 1.05)
+    figure, axes = panels(len(columns), 5 if len(columns) > 8 else 4, 1.2, (0.2, 0.56, 0.03))
     handles = {}
     for panel, column in zip(axes, columns, strict=True):
         values = sample.X[:, column]
@@ -70,39 +109,43 @@ def feature_histograms(
             handles[name] = panel.stairs(share, edges, color=colour, fill=fill, lw=0.9 * (not fill))
         if is_log:
             panel.set_xscale("log")
-            panel.xaxis.set_major_locator(LogLocator(numticks=3))
-            panel.minorticks_off()
+            log_axis(panel.xaxis, 3)
         else:
-            panel.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
+            most = 2 if high - low < 0.02 else 3  # small numbers are long
+            panel.xaxis.set_major_locator(MaxNLocator(most, steps=[1, 2, 5, 10], min_n_ticks=1))
             panel.xaxis.set_major_formatter("{x:.4g}")
-        panel.set_yticks([])
+        panel.yaxis.set_visible(False)
         panel.spines["left"].set_visible(False)
-        panel.set_xlabel(_axis_name(sample.features[column]), fontsize=6.5, labelpad=1)
+        panel.set_xlabel(_axis_name(sample, column, 26), fontsize=6.5)
     legend_above(figure, list(handles.values()), list(handles))
     return figure
 
 
-def imitation_plot(imitation: np.ndarray, flags: Flags) -> Figure:
+def fidelity_plot(predictions: np.ndarray, flags: Flags) -> Figure:
     figure, (panel,) = panels(1, 2, 2.6)
-    panel.scatter(imitation[0], imitation[1], s=4, color=NORMAL, alpha=0.5, lw=0, rasterized=True)
-    ends = [imitation.min(), imitation.max()]
+    actual, predicted = predictions
+    panel.scatter(actual, predicted, s=4, color=NORMAL, alpha=0.5, lw=0, rasterized=True)
+    ends = [predictions.min(), predictions.max()]
     panel.plot(ends, ends, color="black", lw=0.6, ls="--")
-    name = r"$\log_{10}$ reconstruction error" if flags.is_error else "score"
+    name = "log₁₀ reconstruction error" if flags.is_error else "score"
     panel.set(xlabel=name, ylabel="the surrogate's prediction")
     return figure
 
 
-def _ranked_bars(panel: Axes, names: Sequence[str], values: Any, **style: Any) -> Any:
-    bars = panel.barh(-np.arange(len(names)), values, **style)
-    panel.set_yticks(-np.arange(len(names)), list(map(plain, names)))
-    panel.tick_params(axis="y", length=0)
+def _ranked_bars(panel: Axes, names: Sequence[str], values: Any, colours: Sequence[str]) -> None:
+    panel.barh(-np.arange(len(names)), values, color=colours)
+    style: dict[str, Any] = {"ha": "right", "va": "center", "fontsize": 6.5, "linespacing": 0.85}
+    for place, name in enumerate(names):
+        panel.text(-0.02, -place, wrapped(name, 42), transform=panel.get_yaxis_transform(), **style)
+    panel.yaxis.set_visible(False)
     panel.margins(y=0.02)
-    return bars
 
 
-def shap_bars(importances: pl.DataFrame, labels: Sequence[str]) -> Figure:
+def shap_bars(sample: StudySample, importances: pl.DataFrame, labels: Sequence[str]) -> Figure:
     """For each label, the top features of its flagged objects beside those of its normal ones."""
-    figure, axes = panels(2 * len(labels), 2, 0.6 + 0.12 * min(TOP, importances["rank"].n_unique()))
+    figure, axes = panels(
+        2 * len(labels), 2, 0.65 + 0.17 * min(TOP, len(sample.names)), (2.15, 0.42, 0.23)
+    )
     for label, left, right in zip(labels, axes[::2], axes[1::2], strict=True):
         top = importances.filter(pl.col("rank") <= TOP, pl.col("objects") != "all", label=label)
         right.sharex(left)
@@ -110,21 +153,23 @@ def shap_bars(importances: pl.DataFrame, labels: Sequence[str]) -> Figure:
             own, other = top.filter(objects=kind), top.filter(pl.col("objects") != kind)
             shared = own["feature"].is_in(other["feature"].implode())
             colours = [QUIET if both else colour for both in shared]
-            _ranked_bars(panel, own["feature"].to_list(), own["mean_abs_shap"], color=colours)
-            panel.set_title(f"{plain(label)}, {kind}" + ("" if own.height else ": none"))
-    figure.supxlabel("mean |SHAP value|", fontsize=8)
+            names = [sample.readable[name] for name in own["feature"]]
+            _ranked_bars(panel, names, own["mean_abs_shap"], colours)
+            title = f"{plain(label)}, {kind}" + ("" if own.height else ": none")
+            panel.set_title(title, y=1, loc="right")
+            panel.set_xlabel("mean |SHAP value|", fontsize=7)
+            panel.locator_params(axis="x", nbins=3)
     return figure
 
 
-def leading_tail_bars(selection: pl.DataFrame) -> Figure:
-    top = selection.head(30)
-    figure, (panel,) = panels(1, 2, 0.8 + 0.14 * top.height)
-    names = top["feature"].to_list()
-    tail = _ranked_bars(panel, names, top["tail"], color=FLAGGED)
-    other = _ranked_bars(panel, names, top["non_tail"], left=top["tail"], color=NORMAL)
+def leading_tail_bars(sample: StudySample, candidates: pl.DataFrame) -> Figure:
+    top = candidates.head(_BARS)
+    figure, (panel,) = panels(1, 1, 0.45 + 0.19 * top.height, (2.15, 0.42, 0))
+    names = [sample.readable[name] for name in top["feature"]]
+    colours = [FLAGGED if selected else QUIET for selected in top["selected"]]
+    _ranked_bars(panel, names, top["non_tail"], colours)
     panel.xaxis.set_major_locator(MaxNLocator(integer=True))
-    panel.set_xlabel("flagged objects with this leading tail feature")
-    legend_above(figure, [tail, other], ["tail", "non-tail"])
+    panel.set_xlabel("non-tail objects with this leading tail feature")
     return figure
 
 
@@ -148,13 +193,15 @@ def colour_diagrams(findings: Findings, planes: Sequence[ColourPlane]) -> Figure
         variances, directions = np.linalg.eigh(plane.shape)
         ring = directions * np.sqrt(variances.clip(0)) @ [np.cos(angle), np.sin(angle)]
         (handles["1σ"],) = panel.plot(*(ring + plane.centre[:, None]), color="black", lw=0.8)
-        panel.set_xlabel(_axis_name(sample.features[plane.x]))
-        panel.set_ylabel(_axis_name(sample.features[plane.y]))
+        panel.set_xlabel(_axis_name(sample, plane.x))
+        panel.set_ylabel(_axis_name(sample, plane.y))
     legend_above(figure, list(handles.values()), list(handles))
     return figure
 
 
-def map_panels(flags: Flags, maps: Sequence[Map], populations: Mapping[str, np.ndarray]) -> Figure:
+def map_panels(
+    flags: Flags, maps: Sequence[Embedding], populations: Mapping[str, np.ndarray]
+) -> Figure:
     """A row for each map: by flag, by label and by score. Small labels lie over large ones."""
     figure, axes = panels(3 * len(maps), 3, 2.6)
     for index, drawn in enumerate(maps):
@@ -177,7 +224,8 @@ def map_panels(flags: Flags, maps: Sequence[Map], populations: Mapping[str, np.n
         shaded = by_score.scatter(x, y, c=score[order], norm=norm, **dots)
         scale = by_score.inset_axes((0.1, -0.07, 0.8, 0.035))
         figure.colorbar(shaded, scale, orientation="horizontal", label=_score_name(flags))
-        scale.minorticks_off()
+        if is_log:
+            log_axis(scale.xaxis, 4)
         for panel, key in keys.items():
             panel.legend([dot for dot, _ in key], [name for _, name in key], **_KEY_BELOW)
         for panel, title in ((by_flag, "flag"), (by_label, "label"), (by_score, "score")):
@@ -186,32 +234,33 @@ def map_panels(flags: Flags, maps: Sequence[Map], populations: Mapping[str, np.n
     return figure
 
 
-def light_curves(curves: LightCurves, objects: pl.DataFrame) -> Figure:
-    """The curves of `objects`, with each band's mean and 2σ lines; `driver` goes in the titles."""
-    curves = curves.select(objects["object_id"])
-    points = curves.photometry()
-    figure, axes = panels(objects.height, 3, 1.65)
+def light_curves(curves: LightCurves, kind: PhotometryKind, titles: Mapping[str, str]) -> Figure:
+    """The curves that `titles` names, with each band's mean and 2σ lines."""
+    curves = curves.select(titles)
+    points, ids = curves.photometry(kind), curves.ids.to_list()
+    figure, axes = panels(len(titles), 3, 1.75, (0.55, 0.36, 0.38))
     handles = {}
-    for panel, row in zip(axes, objects.iter_rows(named=True), strict=True):
-        first = curves.ids.to_list().index(row["object_id"]) * points.n_bands
+    for place, (panel, (name, title)) in enumerate(zip(axes, titles.items(), strict=True)):
+        first = ids.index(name) * points.n_bands
         for index, band in enumerate(curves.bands):
             own = slice(*points.offsets[first + index : first + index + 2])
             if not len(mag := points.mag[own]):
                 continue
-            colour = COLOURS[index % len(COLOURS)]
-            style: dict[str, Any] = {"fmt": "o", "ms": 1.8, "elinewidth": 0.4, "color": colour}
-            handles[plain(band)] = panel.errorbar(points.time[own], mag, points.err[own], **style)
+            colour, time, err = COLOURS[index % len(COLOURS)], points.time[own], points.err[own]
+            # One broken line draws the error bars far sooner than `errorbar` does.
+            bars = np.column_stack([mag - err, mag + err, np.nan * mag]).ravel()
+            panel.plot(np.repeat(time, 3), bars, color=colour, lw=0.4)
+            (handles[plain(band)],) = panel.plot(time, mag, "o", ms=1.8, color=colour)
             for sigmas in (-2, 0, 2):
                 level = mag.mean() + sigmas * mag.std()
                 panel.axhline(level, color=colour, lw=0.6, ls="--" if sigmas else "-")
         panel.invert_yaxis()
-        panel.locator_params(nbins=4)
-        title = plain(row["object_id"])
-        if "driver" in row:
-            title += f"\n{plain(row['driver'])}, {'tail' if row['tail'] else 'non-tail'}"
-        panel.set_title(title, fontsize=7.5)
-    figure.supxlabel("MJD", fontsize=8)
-    figure.supylabel("magnitude", fontsize=8)
+        panel.locator_params(nbins=3)
+        panel.set_title(f"{plain(name)}\n{wrapped(title, 42)}".strip(), fontsize=6.5, y=1, pad=3)
+        if place % 3 == 0:
+            panel.set_ylabel("magnitude")
+        if place >= len(titles) - 3:
+            panel.set_xlabel("MJD")
     if len(handles) > 1:
         legend_above(figure, list(handles.values()), list(handles))
     return figure

@@ -11,15 +11,30 @@ import polars as pl
 from matplotlib.figure import Figure
 
 from oddlight.curves import among
-from oddlight.papers.document import Note, Plot, Section, Table, write_document
-from oddlight.papers.study import plots
+from oddlight.extraction import describe
+from oddlight.outputs import REPORT
+from oddlight.papers.document import (
+    Block,
+    Glossary,
+    ImageBlock,
+    Note,
+    Section,
+    TableBlock,
+    write_document,
+)
+from oddlight.papers.provenance import AGN_PAPER, describe_detectors, describe_origin
+from oddlight.papers.study import columns, plots
+from oddlight.papers.study.control import CALIPER
 from oddlight.papers.study.findings import EVERYONE, TOP, Findings
+from oddlight.papers.study.sampling import DOES_NOT_EXPLAIN, STAND_INS
 from oddlight.papers.style import COLOURS, paper_style, to_png
+from oddlight.papers.wording import feature_labels
 
 _FEATURES_DRAWN = 60
 _CURVES_DRAWN = 24
 _DRIVERS_LISTED = 15
 _LABELS_PER_FIGURE = 4
+_FEWEST_DRAWN = 3  # objects in a label; fewer have no distribution
 
 
 @dataclass(frozen=True)
@@ -29,7 +44,7 @@ class _Drawn:
     caption: str
 
 
-Blocks = Iterator[str | Note | Table | _Drawn]
+Blocks = Iterator[Block | _Drawn]
 
 
 def study_figures(findings: Findings) -> dict[str, Figure]:
@@ -38,22 +53,25 @@ def study_figures(findings: Findings) -> dict[str, Figure]:
     return {block.name: block.figure for block in blocks if isinstance(block, _Drawn)}
 
 
-def write_study(
+def write_report(
     folder: Path, findings: Findings, info: Mapping[str, Any], figure_format: str
 ) -> None:
     """Write `report.html`, and each of its figures into `figures/`."""
     (folder / "figures").mkdir()
 
-    def save(drawn: _Drawn) -> Plot:
+    def save(drawn: _Drawn) -> ImageBlock:
         path, png = folder / "figures" / f"{drawn.name}.{figure_format}", to_png(drawn.figure)
         if figure_format == "png":
             path.write_bytes(png)
         else:
             drawn.figure.savefig(path, dpi=300)
-        return Plot(png, f"{drawn.caption} (figures/{path.name})")
+        return ImageBlock(png, f"{drawn.caption} (figures/{path.name})")
 
     unread = [f"Not read: {name}: {cause}" for name, cause in info["unread"].items()]
-    sections = []
+    detector = info["options"]["detector"]
+    origin = describe_origin(info, AGN_PAPER)
+    origin["Detector"] = f"{detector}. {describe_detectors([detector])[detector]}"
+    sections = [Section("Input and method", [Glossary(origin)])]
     with paper_style():
         for key, heading, step in _STEPS:
             notes = [*findings.notes.get(key, ()), *(unread if key == "sample" else ())]
@@ -62,17 +80,19 @@ def write_study(
                 sections.append(Section(heading, [*map(Note, notes), *blocks]))
     sample = findings.sample
     subtitle = (
-        f"{len(sample.ids):,} objects, {sample.labelled.sum():,} labelled; "
-        f"{len(sample.names)} features; detector {info['options']['detector']}"
+        f"{info['inputs']['input']}: {len(sample.ids):,} objects, {sample.labelled.sum():,} "
+        f"labelled; {len(sample.names)} features"
     )
-    write_document(
-        folder / "report.html", title="Population study", subtitle=subtitle, sections=sections
-    )
+    write_document(folder / REPORT, title="Population study", subtitle=subtitle, sections=sections)
 
 
 def _drawn_labels(findings: Findings) -> dict[str, np.ndarray]:
     """As many populations as there are colours: the groups, then the largest."""
-    present = {name: own for name, own in findings.sample.populations.items() if own.any()}
+    present = {
+        name: own
+        for name, own in findings.sample.populations.items()
+        if own.sum() >= (1 if name in findings.focus else _FEWEST_DRAWN)
+    } or {EVERYONE: np.ones(len(findings.sample.ids), bool)}
     ranked = sorted(present, key=lambda name: (name not in findings.focus, -present[name].sum()))
     return {name: own for name, own in present.items() if name in ranked[: len(COLOURS)]}
 
@@ -85,6 +105,14 @@ def _file_name(findings: Findings, figure: str, group: str) -> str:
     return f"{figure}-{list(findings.focus).index(group) + 1}-{readable}".rstrip("-")
 
 
+def _table(rows: pl.DataFrame, caption: str, meanings: Mapping[str, str]) -> TableBlock:
+    return TableBlock(rows, caption, meanings, percent=columns.SHARES)
+
+
+def _described(findings: Findings, rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.with_columns(description=pl.col("feature").replace(findings.sample.readable))
+
+
 def _rates(findings: Findings) -> Blocks:
     sample, flags, tables = findings.sample, findings.flags, findings.tables
     who = "objects" if sample.training.all() else "unlabelled objects"
@@ -95,10 +123,58 @@ def _rates(findings: Findings) -> Blocks:
     )
     if skipped := tables["skipped"].height:
         yield Note(f"{skipped:,} object(s) took no part; skipped.csv says why.")
+    drawn = _drawn_labels(findings)
+    if undrawn := [name for name in sample.populations if name not in drawn]:
+        yield Note(f"Too small or too many to draw, and in the tables only: {', '.join(undrawn)}.")
     rates = tables["flag_rates"].join(tables["score_distributions"], "label", maintain_order="left")
-    yield Table(rates, "Flag rates and percentiles of the score. An object counts in each label.")
-    figure = plots.score_histograms(flags, _drawn_labels(findings))
-    yield _Drawn("scores", figure, "Scores by label; the dashed line is the threshold.")
+    yield _table(rates, "Flag rates (flag_rates.csv).", columns.FLAG_RATES)
+    if (shown := rates.filter(pl.col("label").is_in(list(drawn)))).height:
+        figure = plots.rate_plot(shown, tables.get("matched_control"))
+        yield _Drawn("flag-rates", figure, "Flag rates, with their 95% intervals.")
+    caption = "Scores by label; the dashed line is the threshold."
+    yield _Drawn("scores", plots.score_histograms(flags, drawn), caption)
+
+
+def _control(findings: Findings) -> Blocks:
+    if (rates := findings.tables.get("matched_control")) is None:
+        return
+    sample = findings.sample
+    names = feature_labels([describe(column.name) for column in sample.matching])
+    pool = "an object without that label" if sample.training.all() else "an unlabelled object"
+    yield (
+        "A label may be flagged more often only because its objects are brighter or better "
+        f"sampled. So each is paired with {pool} that lies within {CALIPER} standard deviations "
+        f"of it in {' and '.join(names)}. No control serves twice for one label; "
+        "matched_pairs.csv lists them."
+    )
+    for name, column in zip(names, sample.matching, strict=True):
+        medians = rates[f"median_{column.name}", f"control_median_{column.name}"].rows()
+        cells = [None if own is None else f"{own:.4g} / {other:.4g}" for own, other in medians]
+        rates = rates.with_columns(pl.Series(f"median {name}", cells, pl.String))
+    meanings = dict.fromkeys(rates.columns[-len(names) :], columns.MATCHED_MEDIANS)
+    caption = "Each label against its controls (matched_control.csv)."
+    yield _table(rates, caption, columns.MATCHED_CONTROL | meanings)
+
+
+def _stability(findings: Findings) -> Blocks:
+    if (counts := findings.tables.get("stability")) is not None:
+        yield (
+            "The detector was trained once for each seed, each time with its own threshold. An "
+            "object's stability, in scores.csv, is the share of the seeds that flag it."
+        )
+        yield _table(counts, "Flags over seeds (stability.csv).", columns.STABILITY)
+
+
+def _sampling(findings: Findings) -> Blocks:
+    if (counts := findings.tables.get("sampling_counts")) is not None:
+        yield (
+            f"Each flagged object has {STAND_INS} stand-ins: training objects of about its "
+            "magnitude, whose measurements are moved onto its epochs, then measured and scored. "
+            "If they are flagged too, its cadence, gaps or number of points suffice for a flag. "
+            "This does not test its photometry. sampling_test.csv has each object."
+        )
+        caption = "Whether sampling explains the flags (sampling_counts.csv)."
+        yield _table(counts, caption, columns.SAMPLING_COUNTS)
 
 
 def _features(findings: Findings) -> Blocks:
@@ -108,27 +184,55 @@ def _features(findings: Findings) -> Blocks:
     sides = {name: side for name, side in sides.items() if side.any()}
     figure = plots.feature_histograms(sample, order[:_FEATURES_DRAWN].tolist(), sides)
     yield _Drawn("features", figure, "Feature distributions, the most different first.")
-    listed = findings.tables["features"].with_columns(compared["ks"])[order]
-    yield Table(listed, "The features; ks is the largest gap between the two distributions.")
+    listed = _described(findings, findings.tables["features"]).with_columns(compared["ks"])[order]
+    yield _table(listed, "The detector's inputs (features.csv).", columns.FEATURES)
 
 
 def _surrogate(findings: Findings) -> Blocks:
-    if findings.imitation is None:
+    if findings.predictions is None:
         return
-    tables, labels = findings.tables, list(_drawn_labels(findings))
+    sample, tables = findings.sample, findings.tables
+    labels = [name for name in _drawn_labels(findings) if name in sample.populations]
     yield (
-        "A LightGBM model imitates the detector, and its SHAP values say how much each feature "
-        "moves each score. They can be trusted as far as the imitation holds."
+        "A surrogate, a LightGBM model, learns to predict the detector's scores. Its SHAP values "
+        "share each prediction out among the features, and so say how much each one raises or "
+        "lowers a score. They can be trusted as far as its predictions can."
     )
-    yield Table(tables["fidelity"], "Fidelity on objects that the surrogate did not see.")
-    figure = plots.imitation_plot(findings.imitation, findings.flags)
-    yield _Drawn("fidelity", figure, "The surrogate against the detector, on those objects.")
+    yield _table(tables["fidelity"], "The surrogate's fidelity (fidelity.csv).", columns.FIDELITY)
+    figure = plots.fidelity_plot(findings.predictions, findings.flags)
+    yield _Drawn("fidelity", figure, "The surrogate against the detector, on held-out objects.")
     for page, start in enumerate(range(0, len(labels), _LABELS_PER_FIGURE), 1):
         shown = labels[start : start + _LABELS_PER_FIGURE]
         caption = "The leading features of flagged and normal objects; grey ones lead in both."
-        yield _Drawn(f"shap-{page}", plots.shap_bars(tables["shap_importance"], shown), caption)
-    overlap = tables["shap_overlap"].with_columns(pl.col("flagged_only").list.join(", "))
-    yield Table(overlap, f"How many of the top {TOP} the flagged and the normal objects share.")
+        figure = plots.shap_bars(sample, tables["shap_importance"], shown)
+        yield _Drawn(f"shap-{page}", figure, caption)
+    readable = pl.col("flagged_only").list.eval(pl.element().replace(sample.readable))
+    yield _table(
+        tables["shap_overlap"].with_columns(readable.list.join("; ")),
+        f"The top {TOP} features of flagged and normal objects (shap_overlap.csv).",
+        columns.SHAP_OVERLAP,
+    )
+
+
+def _drivers(findings: Findings) -> Blocks:
+    if (drivers := findings.tables.get("drivers")) is None:
+        return
+    yield "An object's driver is the feature whose SHAP value raises its score most."
+    caption = "Flagged objects by category (driver_counts.csv)."
+    yield _table(findings.tables["driver_counts"], caption, columns.DRIVER_COUNTS)
+    for group, member in findings.focus.items():
+        if (own := findings.sample.among(drivers, member)).height:
+            caption = f"The strangest of {group}; drivers.csv has every flagged object."
+            listed = own.head(_DRIVERS_LISTED).with_columns(driver="description")
+            yield _table(listed, caption, columns.DRIVERS)
+        if group in findings.colours:
+            yield _Drawn(
+                _file_name(findings, "colours", group),
+                plots.colour_diagrams(findings, findings.colours[group]),
+                f"Colours of {group}. The 1σ contour holds 68% of it.",
+            )
+            caption = "Flagged objects inside and outside that contour (colour_counts.csv)."
+            yield _table(findings.rows_of("colour_counts", group), caption, columns.COLOUR_COUNTS)
 
 
 def _groups(findings: Findings) -> Blocks:
@@ -137,48 +241,33 @@ def _groups(findings: Findings) -> Blocks:
         if (selection := findings.rows_of("selection", group)).height:
             tail = sample.among(findings.tables["drivers"], member)["tail"]
             yield (
-                f"{group}: of {len(tail):,} flagged objects, {tail.sum():,} are tail objects: "
-                "their most influential feature lies outside the whole sample's central 90%. "
-                "An object's leading tail feature is the most influential one that does."
+                f"{group}: of {len(tail):,} flagged objects, {tail.sum():,} are tail objects, "
+                "whose driver lies outside the whole sample's central 90%. Each of the others "
+                "names its leading tail feature: of the features that do lie outside, the one that "
+                "raises its score most. Those are the candidates for a smaller set of features."
             )
-            name = _file_name(findings, "leading-tail", group)
-            yield _Drawn(name, plots.leading_tail_bars(selection), f"{group}: leading features.")
-            yield Table(selection, f"{group}: Kolmogorov-Smirnov tests, flagged against normal.")
-            columns = [sample.names.index(name) for name in selection["feature"][:_FEATURES_DRAWN]]
-            sides = {"normal": member & ~flagged, "flagged": member & flagged}
-            yield _Drawn(
-                _file_name(findings, "candidate-features", group),
-                plots.feature_histograms(sample, columns, sides),
-                f"{group}: the distributions of those features.",
-            )
+            caption = f"{group}: leading tail features (selection.csv)."
+            yield _table(_described(findings, selection), caption, columns.SELECTION)
+            if (candidates := selection.filter(pl.col("non_tail") > 0)).height:
+                yield _Drawn(
+                    _file_name(findings, "leading-tail", group),
+                    plots.leading_tail_bars(sample, candidates),
+                    f"{group}: the candidate features; grey ones are not selected.",
+                )
+                shown = list(map(sample.names.index, candidates["feature"][:_FEATURES_DRAWN]))
+                sides = {"normal": member & ~flagged, "flagged": member & flagged}
+                yield _Drawn(
+                    _file_name(findings, "candidate-features", group),
+                    plots.feature_histograms(sample, shown, sides),
+                    f"{group}: the distributions of the candidate features.",
+                )
         if (classifiers := findings.rows_of("classifiers", group)).height:
-            yield Table(
+            yield _table(
                 classifiers,
-                f"{group}: flagged against normal, over five folds. The features were selected "
-                "on all the folds, as in the paper, which flatters them a little.",
+                f"{group}: telling flagged from normal, over five folds (classifiers.csv). The "
+                "features were selected on all the folds, as in the paper, which favours them.",
+                columns.CLASSIFIERS,
             )
-
-
-def _drivers(findings: Findings) -> Blocks:
-    if (drivers := findings.tables.get("drivers")) is None:
-        return
-    yield (
-        "An object's driver is the feature that raises its score most. The category belongs to "
-        "that feature and says what to suspect, not what happened: look at the light curve."
-    )
-    yield Table(findings.tables["driver_counts"], "Flagged objects by their driver's category.")
-    for group, member in findings.focus.items():
-        if (own := findings.sample.among(drivers, member)).height:
-            caption = f"The strangest of {group}; drivers.csv has every flagged object."
-            yield Table(own.head(_DRIVERS_LISTED), caption)
-        if group in findings.colours:
-            yield _Drawn(
-                _file_name(findings, "colours", group),
-                plots.colour_diagrams(findings, findings.colours[group]),
-                f"Colours of {group}. The 1σ contour holds 68% of it.",
-            )
-            counts = findings.rows_of("colour_counts", group)
-            yield Table(counts, "Flagged objects inside and outside that contour.")
 
 
 def _maps(findings: Findings) -> Blocks:
@@ -187,7 +276,8 @@ def _maps(findings: Findings) -> Blocks:
             yield _Drawn(
                 _file_name(findings, "tsne", group),
                 plots.map_panels(findings.flags, maps, _drawn_labels(findings)),
-                f"t-SNE of {len(maps[0].rows):,} objects of {group}. Only nearness has meaning.",
+                f"t-SNE of {len(maps[0].rows):,} objects of {group}: those with similar features "
+                "lie close together. The axes and long distances have no meaning.",
             )
 
 
@@ -202,21 +292,31 @@ def _curves(findings: Findings) -> Blocks:
         if drawn.is_empty():
             yield Note(f"None of the {own.height} flagged objects of {group} has a light curve.")
             continue
-        drawn = drawn.head(_CURVES_DRAWN)
+        titles = {row["object_id"]: _title(row) for row in drawn[:_CURVES_DRAWN].to_dicts()}
         yield _Drawn(
             _file_name(findings, "light-curves", group),
-            plots.light_curves(findings.curves, drawn),
-            f"The strangest {drawn.height} of the {own.height:,} flagged objects of {group}, with "
+            plots.light_curves(findings.curves, findings.photometry, titles),
+            f"The strangest {len(titles)} of the {own.height:,} flagged objects of {group}, with "
             "their drivers. The lines are the mean and 2σ from it.",
         )
 
 
+def _title(row: Mapping[str, Any]) -> str:
+    if not row.get("description"):
+        return ""
+    doubt = "" if row["sampling"] in (None, DOES_NOT_EXPLAIN) else f"; sampling {row['sampling']}"
+    return f"{row['description']} ({'tail' if row['tail'] else 'non-tail'}){doubt}"
+
+
 _STEPS = (
     ("sample", "Flag rates", _rates),
+    ("control", "Matched control", _control),
+    ("stability", "Stability", _stability),
+    ("sampling", "Sampling", _sampling),
     ("features", "Features", _features),
     ("surrogate", "What drives the score", _surrogate),
-    ("groups", "Groups", _groups),
     ("drivers", "Drivers", _drivers),
+    ("groups", "Groups", _groups),
     ("maps", "Maps", _maps),
     ("curves", "Light curves", _curves),
 )

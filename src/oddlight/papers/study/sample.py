@@ -1,7 +1,7 @@
 """The objects and features of a study, and which objects the detector learns from."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Any, cast
@@ -10,13 +10,14 @@ import numpy as np
 import polars as pl
 
 from oddlight import io
+from oddlight.curves import LightCurves
 from oddlight.errors import OddlightError
-from oddlight.execution.tables import Featured, require_measured
-from oddlight.extraction import Feature, describe, model_columns, standardise_table
+from oddlight.execution.loading import LoadedInput
+from oddlight.execution.measuring import require_measured, with_merged_ids
+from oddlight.extraction import Feature, describe, standardise_table, table_schema
 from oddlight.extraction.family import Category
-from oddlight.extraction.sets import BOOKKEEPING
 from oddlight.model import MIN_TRAINING_OBJECTS, feature_matrix
-from oddlight.papers.study.findings import CATEGORIES, Sample
+from oddlight.papers.study.findings import CATEGORIES, MatchedColumn, StudySample
 
 FEWEST_UNLABELLED = 50  # fewer cannot set a 95th percentile
 SCARCE_SHARE = 0.02  # of the training objects; a feature that fewer have cannot be learned
@@ -27,16 +28,22 @@ _POSITION = re.compile(
     r"|g(lon|lat)|gal_?(l|b|lon|lat)|[xy](win)?_(image|world|pixel)",
     re.IGNORECASE,
 )
+# What other people's tables call the two quantities that controls are matched in.
+_MAGNITUDE = re.compile(
+    r"(?i:(mean|median|avg)_?mag(_?\w)?|mag(_?(mean|median|\w))?|[ugrizyv]_?mag)|Mean(_\w)?"
+)
+_COUNT = re.compile(r"(?i:n(um)?_?(points|pts|obs|det|epochs?|good(obs)?|visits)(_\w+)?)")
 
 
 @dataclass(frozen=True)
-class Choices:
+class FeatureChoices:
     """What the user asked of the features."""
 
     feature_set: str | None
     features: Sequence[str]
     exclude: Sequence[str]
     described: Mapping[str, Feature]
+    match: Sequence[str]
     min_points: int
 
 
@@ -54,7 +61,7 @@ def read_feature_info(source: Any) -> dict[str, Feature]:
     for row in table.iter_rows(named=True):
         given = {field: str(row[field]).strip() for field in fields if row[field] is not None}
         given = {field: text for field, text in given.items() if text}
-        feature = describe(row["object_id"])
+        feature = describe(_our_spelling(row["object_id"]))
         category = given.get("category", feature.category).lower()
         if (category := spellings.get(category, category)) not in CATEGORIES:
             raise OddlightError(
@@ -70,17 +77,37 @@ def read_feature_info(source: Any) -> dict[str, Feature]:
     return described
 
 
-def build_sample(
-    loaded: Featured, labels: pl.DataFrame, choices: Choices, notes: list[str]
-) -> tuple[Sample, pl.DataFrame]:
-    """The sample, and the objects that are not in it."""
-    cleaned = standardise_table(loaded.table).sort("object_id")
-    table = cleaned.rename(dict(zip(cleaned.columns, loaded.table.columns, strict=True)))
-    labels = io.match_labels(labels, loaded.curves or table["object_id"])
-    is_ours = {"n_points", "period_confidence"} <= set(table.columns)
-    columns = _chosen_columns(table.columns[1:], is_ours, choices, notes)
+def check_groups(groups: Sequence[str], labels: Iterable[str]) -> None:
+    """Refuse a group that is not among the labels."""
+    known = sorted(set(labels))
+    for group in groups:
+        if group not in known:
+            listed = ", ".join(known[:30])
+            raise OddlightError(f"no object is labelled {group!r}; the labels are {listed}")
 
-    skipped = loaded.skipped
+
+def _our_spelling(name: str) -> str:
+    """A table's `Std_1` is loaded as `Std_g`, and the user may say either."""
+    return standardise_table(pl.DataFrame(schema={name: pl.Float64})).columns[0]
+
+
+def build_sample(
+    loaded: LoadedInput,
+    labels: pl.DataFrame,
+    choices: FeatureChoices,
+    curves: LightCurves | None,
+    notes: list[str],
+) -> tuple[StudySample, pl.DataFrame]:
+    """The sample, and the objects that are not in it. `curves` come beside a feature table."""
+    table, skipped = (part.collect() for part in loaded.measure())
+    table = standardise_table(table).sort("object_id")
+    labels = with_merged_ids(labels, loaded.parts).unique(maintain_order=True)
+    labels = io.match_labels(labels, pl.concat([table["object_id"], skipped["object_id"]]))
+    schema = table_schema(table.columns, choices.feature_set or "default")
+    is_ours = "n_points" in schema and schema["n_points"].role == "bookkeeping"
+    measurements = [name for name, column in schema.items() if column.role == "measurement"]
+    columns = _chosen_columns(table.columns[1:], measurements, choices, notes)
+    matched = _named(choices.match, table.columns[1:])
 
     def leave_out(unfit: pl.Series, reason: str) -> None:
         nonlocal table, skipped
@@ -114,8 +141,39 @@ def build_sample(
     features = [choices.described.get(name) or describe(name) for name in compress(columns, usable)]
     by_label = labels.group_by("label").agg("object_id").sort("label")
     members = {label: ids.is_in(own).to_numpy() for label, own in by_label.iter_rows()}
-    sample = Sample(ids, X[~empty][:, usable], features, members, labelled, training)
+    usual = _magnitude_and_count(table, curves)
+    matching = [
+        MatchedColumn(name, feature_matrix(table, [name])[:, 0], bool(_COUNT.fullmatch(name)))
+        for name in matched
+    ]
+    matching = [column for column in matching or usual if np.isfinite(column.values).any()]
+    X, sampled = X[~empty][:, usable], (column.values for column in usual)
+    sample = StudySample(ids, X, features, members, labelled, training, matching, *sampled)
     return sample, skipped.sort("object_id")
+
+
+def _magnitude_and_count(table: pl.DataFrame, curves: LightCurves | None) -> list[MatchedColumn]:
+    """The mean magnitude and the number of points, from the table or else from the curves."""
+    found = pl.DataFrame({"mean_mag": np.full(table.height, np.nan), "n_points": np.nan})
+    if curves is not None:
+        detections = curves.points.filter("good", kind="detection").group_by("object_id")
+        summary = detections.agg(mean_mag=pl.col("mag").mean(), n_points=pl.len())
+        found = table.select("object_id").join(summary, "object_id", "left", maintain_order="left")
+    columns = []
+    for ours, pattern in (("mean_mag", _MAGNITUDE), ("n_points", _COUNT)):
+        names = [ours] if ours in table.columns else list(filter(pattern.fullmatch, table.columns))
+        source, name = (table, names[0]) if names else (found, ours)
+        columns.append(MatchedColumn(name, feature_matrix(source, [name])[:, 0], pattern is _COUNT))
+    return columns
+
+
+def _named(names: Sequence[str], available: list[str]) -> list[str]:
+    """The columns that the user means by `names`."""
+    columns = [name if name in available else _our_spelling(name) for name in names]
+    for name, column in zip(names, columns, strict=True):
+        if column not in available:
+            raise OddlightError(f"no feature is called {name!r}; there are {', '.join(available)}")
+    return list(dict.fromkeys(columns))
 
 
 def _training(labelled: np.ndarray) -> np.ndarray:
@@ -123,23 +181,18 @@ def _training(labelled: np.ndarray) -> np.ndarray:
 
 
 def _chosen_columns(
-    available: list[str], is_ours: bool, choices: Choices, notes: list[str]
+    available: list[str], measurements: list[str], choices: FeatureChoices, notes: list[str]
 ) -> list[str]:
-    for name in (*choices.features, *choices.exclude):
-        if name not in available:
-            raise OddlightError(f"no feature is called {name!r}; there are {', '.join(available)}")
-    if choices.features:
-        columns = list(dict.fromkeys(choices.features))
-    elif choices.feature_set:
-        columns = model_columns(available, choices.feature_set)
-    else:
-        columns = [name for name in available if not (is_ours and name in BOOKKEEPING)]
-    if not choices.features:
+    columns, excluded = (_named(names, available) for names in (choices.features, choices.exclude))
+    if not columns:
         positions = [name for name in available if _POSITION.fullmatch(name)]
-        columns = [name for name in columns if name not in positions]
+        columns = [name for name in measurements if name not in positions]
         if positions:
             notes.append(f"Left out as positions: {', '.join(positions)}.")
-    columns = [name for name in columns if name not in choices.exclude]
+        others = [name for name in available if name not in {*columns, *positions}]
+        if others and not choices.feature_set:
+            notes.append(f"Left out as ids or bookkeeping: {', '.join(others)}.")
+    columns = [name for name in columns if name not in excluded]
     if not 0 < len(columns) <= MAX_FEATURES:
         raise OddlightError(f"a study takes 1 to {MAX_FEATURES:,} features, not {len(columns):,}")
     return columns

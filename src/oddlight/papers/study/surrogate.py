@@ -8,10 +8,11 @@ import numpy as np
 import polars as pl
 from scipy import stats
 
-from oddlight.papers.study.findings import CATEGORIES, TAIL_PERCENTILES, TOP, Flags, Sample
+from oddlight.papers.study.findings import CATEGORIES, TAIL_PERCENTILES, TOP, Flags, StudySample
 
 FEWEST_OBJECTS = 50
 HELD_OUT_SHARE = 0.2
+POOR_FIDELITY = 0.5  # of the variance or of the flags: below it, the report warns
 NORMAL_EXPLAINED = 300  # in each label; a mean absolute SHAP value needs no more
 
 
@@ -39,7 +40,7 @@ def target_of(score: np.ndarray, flags: Flags) -> np.ndarray:
     return np.log10(np.maximum(score, 1e-12)) if flags.is_error else score
 
 
-def fidelity(sample: Sample, flags: Flags, seed: int) -> tuple[pl.DataFrame, np.ndarray]:
+def fidelity(sample: StudySample, flags: Flags, seed: int) -> tuple[pl.DataFrame, np.ndarray]:
     """How well a surrogate follows the detector on objects that it did not see.
 
     Also gives those objects' targets and predictions, as two rows.
@@ -73,7 +74,7 @@ class Attributions:
         return self.values[np.searchsorted(self.rows, rows)]
 
 
-def attribute(sample: Sample, flags: Flags, seed: int) -> Attributions:
+def attribute(sample: StudySample, flags: Flags, seed: int) -> Attributions:
     surrogate = fit_surrogate(sample.X, target_of(flags.score, flags), seed=seed)
     order = np.random.default_rng(seed).permutation(np.flatnonzero(~flags.flagged))
     populations = sample.populations.items()
@@ -82,7 +83,7 @@ def attribute(sample: Sample, flags: Flags, seed: int) -> Attributions:
     return Attributions(rows, shap_values(surrogate, sample.X[rows]), normal)
 
 
-def shap_table(sample: Sample, shap: Attributions) -> pl.DataFrame:
+def shap_table(sample: StudySample, shap: Attributions) -> pl.DataFrame:
     """A row for each explained object and feature."""
     row, column = np.indices(shap.values.shape).reshape(2, -1)
     return pl.DataFrame(
@@ -95,7 +96,7 @@ def shap_table(sample: Sample, shap: Attributions) -> pl.DataFrame:
     )
 
 
-def importance(sample: Sample, flags: Flags, shap: Attributions) -> pl.DataFrame:
+def importance(sample: StudySample, flags: Flags, shap: Attributions) -> pl.DataFrame:
     """Mean absolute SHAP values among each label's flagged objects, its normal ones, and all."""
     tables = []
     for label, member in sample.populations.items():
@@ -124,19 +125,19 @@ def overlap(importances: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def drivers(sample: Sample, flags: Flags, shap: Attributions) -> pl.DataFrame:
+def drivers(sample: StudySample, flags: Flags, shap: Attributions) -> pl.DataFrame:
     """Each flagged object's driver, the feature that raises its score most; strangest first.
 
     It is a `tail` object if that feature lies outside the whole sample's central 90%. Its
-    `leading_tail_feature` is the most influential one that does.
+    `leading_tail_feature` is the one that raises the score most among those that do. A feature
+    that lowers the score is neither, so both can be null.
     """
     rows = np.flatnonzero(flags.flagged)
     values, own = sample.X[rows], shap.of(rows)
     low, high = np.nanpercentile(sample.X, TAIL_PERCENTILES, axis=0)
-    in_tail = (values < low) | (values > high)
-    driver, leading = own.argmax(axis=1), np.where(in_tail, own, -np.inf).argmax(axis=1)
-    each = np.arange(len(rows))
-    names = pl.Series(sample.names)
+    in_tail = ((values < low) | (values > high)) & (own > 0)
+    driver, leading = own.argmax(axis=1), np.where(in_tail, own, 0).argmax(axis=1)
+    each, names = np.arange(len(rows)), pl.Series(sample.names)
     table = {
         "object_id": sample.ids[rows],
         "score": flags.score[rows],
@@ -147,11 +148,20 @@ def drivers(sample: Sample, flags: Flags, shap: Attributions) -> pl.DataFrame:
         "category": pl.Series([CATEGORIES[f.category] for f in sample.features])[driver],
         "tail": in_tail[each, driver],
         "leading_tail_feature": names[leading].set(pl.Series(~in_tail.any(axis=1)), None),
+        "description": names[driver].replace(sample.readable),
     }
-    return pl.DataFrame(table).sort("score", descending=True, maintain_order=True)
+    has_driver = pl.when(pl.col("shap") > 0)
+    return (
+        pl.DataFrame(table)
+        .with_columns(
+            has_driver.then(pl.col("driver", "value", "unit", "shap", "description")),
+            has_driver.then("category").otherwise(pl.lit(CATEGORIES["other"])),
+        )
+        .sort("score", descending=True, maintain_order=True)
+    )
 
 
-def driver_counts(sample: Sample, found: pl.DataFrame) -> pl.DataFrame:
+def driver_counts(sample: StudySample, found: pl.DataFrame) -> pl.DataFrame:
     """For each label, its flagged objects by their driver's category, tail against non-tail."""
     tail = pl.col("tail")
     return pl.concat(

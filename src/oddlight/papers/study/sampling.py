@@ -1,0 +1,187 @@
+"""Whether an object's sampling alone would get it flagged.
+
+Ordinary light curves are moved onto its epochs, then measured and scored like any other. If they
+are flagged too, the flag says more about when the object was observed than about the object.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from oddlight.curves import LightCurves
+from oddlight.extraction import Recipe, standardise_table
+from oddlight.model import feature_matrix
+from oddlight.papers.study.findings import CATEGORIES, Flags, StudySample
+
+STAND_INS = 10  # for each object; at a flag rate of 5%, half are flagged once in 16,000 times
+MOST_TESTED = 2000  # objects, the labelled first: each costs as much as measuring ten
+MOST_OFFERED = 5000  # training objects to choose the stand-ins from
+WELL_SAMPLED = 0.8  # the quantile of points that suffices, when an object has more than that
+EXPLAINS, CONTRIBUTES, DOES_NOT_EXPLAIN = "explains", "contributes", "does not explain"
+
+
+@dataclass(frozen=True)
+class CurveSource:
+    """The input's light curves, by id, and how they were measured."""
+
+    select: Callable[[Iterable[str]], LightCurves | None]
+    recipe: Recipe
+
+
+def sampling_test(
+    sample: StudySample, flags: Flags, source: CurveSource, rows: np.ndarray, seed: int
+) -> pl.DataFrame:
+    """For each of the sample's `rows`, how its stand-ins score, and the verdict on its sampling."""
+    offered = np.random.default_rng(seed).permutation(np.flatnonzero(sample.training))
+    offered = np.sort(offered[:MOST_OFFERED])
+    needed = np.union1d(rows, offered)
+    curves = source.select(sample.ids[needed])
+    assert curves is not None
+    donors = _nearest_in_magnitude(sample, rows, offered)
+    pairs = np.column_stack([np.repeat(rows, donors.shape[1]), donors.ravel()])
+    moved = _Epochs.of(curves).transplant(np.searchsorted(needed, pairs))
+
+    measured = standardise_table(source.recipe.extract(moved).table)
+    pairs = pairs[measured["object_id"].cast(pl.Int64).to_numpy()]
+    X = sample.X[pairs[:, 1]]  # whatever is not measured, such as a catalogue's colour, is kept
+    for index, feature in enumerate(sample.features):
+        if feature.name in measured.columns:
+            values = feature_matrix(measured, [feature.name])[:, 0]
+            X[:, index] = np.where(np.isnan(values), X[:, index], values)
+        elif feature.category == "sampling":
+            X[:, index] = sample.X[pairs[:, 0], index]
+    # Under a training object's id, a model would give that object's out-of-fold score.
+    ids = ("\0stand-in " + measured["object_id"]).alias("object_id")
+    score = flags.score_of(pl.DataFrame(X, sample.names, orient="row").insert_column(0, ids))
+
+    scored = {"object_id": sample.ids[pairs[:, 0]], "own": flags.score[pairs[:, 0]], "new": score}
+    share, new = (pl.col("new") > flags.cutoff).mean(), pl.col("new")
+    verdict = (
+        pl.when(share < 0.5)
+        .then(pl.lit(DOES_NOT_EXPLAIN))
+        .when(new.max() < pl.col("own").first())
+        .then(pl.lit(CONTRIBUTES))
+        .otherwise(pl.lit(EXPLAINS))
+    )
+    return (
+        pl.DataFrame(scored)
+        .group_by("object_id", maintain_order=True)
+        .agg(sampling=verdict, stand_in_rate=share, stand_in_score=new.median())
+    )
+
+
+def tested_rows(sample: StudySample, flags: Flags) -> np.ndarray:
+    """The flagged objects, up to `MOST_TESTED`: the labelled first, then the strangest."""
+    order = np.lexsort((-flags.score, ~sample.labelled))
+    return np.sort(order[flags.flagged[order]][:MOST_TESTED])
+
+
+def _nearest_in_magnitude(sample: StudySample, rows: np.ndarray, offered: np.ndarray) -> np.ndarray:
+    """For each row, the `offered` rows nearest in magnitude among those with enough points."""
+    mag, count = sample.magnitude, sample.n_points
+    plenty = np.quantile(count[offered], WELL_SAMPLED)
+    chosen = []
+    for row in rows:
+        too_few = count[offered] < min(count[row], plenty)
+        order = np.lexsort((abs(mag[offered] - mag[row]), too_few, offered == row))
+        chosen.append(offered[order[: min(STAND_INS, len(offered) - 1)]])
+    return np.array(chosen)
+
+
+@dataclass(frozen=True)
+class _Epochs:
+    """The good measurements of some curves; `bands[i]` has object `i`'s rows in each band."""
+
+    points: pl.DataFrame
+    objects: pl.DataFrame
+    bands: list[dict[str, np.ndarray]]
+
+    @classmethod
+    def of(cls, curves: LightCurves) -> Self:
+        points = curves.points.with_columns(owner=curves.owners)
+        points = points.filter("good", pl.col("kind") != "limit")
+        bands: list[dict[str, np.ndarray]] = [{} for _ in range(len(curves))]
+        row = pl.col("row")
+        runs = points.with_row_index("row").group_by("owner", "band", maintain_order=True)
+        for owner, band, first, last in runs.agg(first=row.first(), last=row.last()).iter_rows():
+            bands[owner][band] = np.arange(first, last + 1)
+        return cls(points.drop("owner"), curves.objects, bands)
+
+    def transplant(self, pairs: np.ndarray) -> LightCurves:
+        """For each (object, donor), the donor's measurements at the object's epochs.
+
+        The new curves are numbered as the pairs are, and start when their donors do.
+        """
+        time = self.points["mjd"].to_numpy()
+        starts = [min((time[rows[0]] for rows in own.values()), default=0) for own in self.bands]
+        taken, epochs, owners = [np.empty(0, int)], [np.empty(0)], [np.empty(0, int)]
+        for number, (target, donor) in enumerate(pairs):
+            for band, rows in self.bands[target].items():
+                if len(given := self.bands[donor].get(band, rows[:0])) > 1:
+                    epochs.append(time[rows] - starts[target] + starts[donor])
+                    taken.append(given[nearest_distinct(time[given], epochs[-1])])
+                    owners.append(np.full(len(rows), number))
+        ids = pl.Series("object_id", np.arange(len(pairs))).cast(pl.String).str.zfill(9)
+        points = self.points[np.concatenate(taken)].with_columns(
+            ids[np.concatenate(owners)], mjd=np.concatenate(epochs)
+        )
+        return LightCurves(points, self.objects[pairs[:, 1]].with_columns(ids))
+
+
+def nearest_distinct(times: np.ndarray, epochs: np.ndarray) -> np.ndarray:
+    """For each of the sorted `epochs`, the index of one of the sorted `times` near it.
+
+    No index comes twice in a row, which would pass for correlation. If the times run out, they
+    are taken again backwards.
+
+    >>> nearest_distinct(np.array([0.0, 1, 2, 50, 51]), np.array([0.0, 0.1, 52]))
+    array([0, 1, 4])
+    >>> nearest_distinct(np.array([0.0, 1, 2]), np.arange(5.0))
+    array([0, 1, 2, 1, 0])
+    """
+    steps, last = np.arange(len(epochs)), len(times) - 1
+    nearest = np.rint(np.interp(epochs, times, np.arange(len(times)))).astype(int)
+    skipped = np.maximum.accumulate(nearest - steps).clip(0, max(len(times) - len(epochs), 0))
+    return last - abs((steps + skipped) % (2 * last) - last)
+
+
+def verdict_counts(sample: StudySample, flags: Flags, tested: pl.DataFrame) -> pl.DataFrame:
+    """For each label, its flagged objects by the verdict on their sampling."""
+    verdict = pl.col("sampling")
+    return pl.concat(
+        sample.among(tested, member).select(
+            label=pl.lit(label),
+            flagged=pl.lit(int(flags.flagged[member].sum()), pl.Int64),
+            explains=(verdict == EXPLAINS).sum(),
+            contributes=(verdict == CONTRIBUTES).sum(),
+            does_not_explain=(verdict == DOES_NOT_EXPLAIN).sum(),
+            stand_in_rate=pl.col("stand_in_rate").mean(),
+        )
+        for label, member in sample.populations.items()
+    )
+
+
+def categorised(drivers: pl.DataFrame, tested: pl.DataFrame | None) -> pl.DataFrame:
+    """The drivers, with the test and not the feature deciding what is a sampling systematic.
+
+    The feature's own category, which is how the paper files a flag, becomes `feature_category`.
+    """
+    if tested is None:
+        tested = pl.DataFrame(schema={"object_id": pl.String, "sampling": pl.String})
+    verdict, filed = pl.col("sampling"), pl.col("category")
+    category = (
+        pl.when(verdict == EXPLAINS)
+        .then(pl.lit(CATEGORIES["sampling"]))
+        .when(filed != CATEGORIES["sampling"])
+        .then(filed)
+        .when(verdict == DOES_NOT_EXPLAIN)
+        .then(pl.lit(CATEGORIES["variability"]))
+        .otherwise(pl.lit(f"possible {CATEGORIES['sampling']}"))
+    )
+    joined = drivers.join(
+        tested.select("object_id", "sampling"), "object_id", "left", maintain_order="left"
+    )
+    return joined.with_columns(category=category, feature_category=filed)
