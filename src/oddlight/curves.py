@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 import polars as pl
 
-from oddlight.bands import blue_to_red, is_band  # noqa: F401
+from oddlight.bands import blue_to_red
 from oddlight.fields import FIELDS
 
 PhotometryKind = Literal["difference", "apparent", "both"]

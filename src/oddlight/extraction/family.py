@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from itertools import combinations
 from typing import Any, Literal, Protocol, TypeVar
 
 import numpy as np
@@ -148,7 +148,7 @@ class Batch:
 
     def colours(self, values: np.ndarray) -> np.ndarray:
         """From values by object and band, blue less red for each pair of `Family.per_colour`."""
-        blue, red = np.arange(len(self.bands) - 1), np.arange(1, len(self.bands))
+        blue, red = np.triu_indices(len(self.bands), 1)
         return values[:, blue] - values[:, red]
 
     def take(self, objects: np.ndarray) -> "Batch":
@@ -244,7 +244,7 @@ class Family:
     def columns(self, bands: Sequence[str]) -> list[tuple[str, Feature]]:
         """For each column that `compute` gives: its name in the family, and its feature."""
         # Every pair, since with neighbours alone another object's band could come between two.
-        colours = [f"{blue}-{red}" for blue, red in pairwise(bands)]
+        colours = [f"{blue}-{red}" for blue, red in combinations(bands, 2)]
         return [
             *((f.name, f.in_band(band)) for band in bands for f in self.per_band),
             *((f.name, f.in_band(colour)) for colour in colours for f in self.per_colour),
