@@ -49,7 +49,13 @@ def test_type_checkers_see_every_public_name():
 def test_the_shared_options_are_the_same_everywhere():
     names = set(oddlight.Options.__dataclass_fields__)
     assert names == set(OptionKeywords.__annotations__)
-    for verb in (oddlight.find, oddlight.train, oddlight.features):
+    for verb in (
+        oddlight.find,
+        oddlight.train,
+        oddlight.features,
+        oddlight.evaluate,
+        oddlight.study,
+    ):
         assert names <= set(inspect.signature(verb).parameters)
         assert all(f"\n{name} :" in verb.__doc__ for name in names)
 

@@ -13,7 +13,7 @@ _HOMES = {
     "Curve": "extraction",
     "Demo": "api.demo",
     "Dialect": "io",
-    "Evaluation": "api.evaluate",
+    "Evaluation": "papers.evaluation.result",
     "Features": "api.features",
     "LightCurves": "curves",
     "Model": "model",
@@ -21,7 +21,7 @@ _HOMES = {
     "Options": "execution.options",
     "Review": "reviewing.session",
     "Run": "runs",
-    "Study": "api.study",
+    "Study": "papers.study.result",
     "TrainedModel": "api.train",
     "demo": "api.demo",
     "evaluate": "api.evaluate",
@@ -48,7 +48,7 @@ if TYPE_CHECKING:
     from oddlight.api.demo import Demo as Demo
     from oddlight.io import Dialect as Dialect
     from oddlight.io import register_dialect as register_dialect
-    from oddlight.api.evaluate import Evaluation as Evaluation
+    from oddlight.papers.evaluation.result import Evaluation as Evaluation
     from oddlight.api.features import Features as Features
     from oddlight.curves import LightCurves as LightCurves
     from oddlight.model import Model as Model
@@ -56,7 +56,7 @@ if TYPE_CHECKING:
     from oddlight.execution.options import Options as Options
     from oddlight.reviewing.session import Review as Review
     from oddlight.runs import Run as Run
-    from oddlight.api.study import Study as Study
+    from oddlight.papers.study.result import Study as Study
     from oddlight.api.train import TrainedModel as TrainedModel
     from oddlight.api.demo import demo as demo
     from oddlight.api.evaluate import evaluate as evaluate

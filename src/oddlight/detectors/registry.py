@@ -120,7 +120,7 @@ class _Given(_Scaled):
 
         estimator = clone(self.template)
         if self.storable:
-            return estimator
+            return estimator.set_params(seed=(estimator.seed + seed) % 2**31)
         return ExternalDetector(estimator, seed)
 
 
