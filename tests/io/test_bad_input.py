@@ -30,6 +30,8 @@ HEADER = "object_id,mjd,band,mag,mag_err\n"
         ("a.csv", HEADER + 'a,58000,g,18,0.1\n"a,58001,g,18,0.1\n', "unclosed quote"),
         ("a.csv", HEADER.encode("utf-16"), "not UTF-8"),
         ("a.csv", (HEADER + "é,58000,g,18,0.1\n").encode("latin-1"), "not UTF-8"),
+        ("a.csv", HEADER + "a,58000,g,18,0.1\n" * 999 + "\0" * 999, "as a broken download"),
+        ("a.xml", "<?xml version='1.0'?><page/>", "XML, but not a VOTable"),
         ("a.dat", "58000 18\n58001 18\n", "no header"),
         ("a.parquet", "PAR1 and no more", "truncated, damaged"),
         ("a.fits", "SIMPLE  = nonsense", "truncated, damaged"),

@@ -139,3 +139,65 @@ def test_an_object_over_the_limit_is_skipped_by_name(table, monkeypatch):
     curves = read(table[:-1])
     assert len(curves) == 1
     assert curves.skipped["reason"].to_list() == ["more than 7 points in one object"] * 2
+
+
+@pytest.mark.parametrize("decimals", [2, 3, 4, 5, 6])
+def test_a_rounded_table_and_its_alerts_are_the_same_points(decimals):
+    chance = np.random.default_rng(0)
+    mjd, mag = 59000 + np.arange(54) + chance.random(54), chance.uniform(17, 19, 54)
+    point = {"object_id": "a", "band": "g", "mag_err": 0.1}
+    exact = point | {"jd": mjd[:40] + 2400000.5, "mag": mag[:40]}
+    rounded = point | {"mjd": mjd[10:].round(decimals), "mag": mag[10:].round(2)}
+    curves = read([rounded, exact])
+    assert curves.dropped == {"duplicate": 30}
+    assert curves.points["mag"][:40].to_list() == mag[:40].tolist()
+    assert_same_curves(read([exact, rounded, rounded]), curves)
+
+
+@pytest.mark.parametrize("seconds", [0.1, 0.001])
+def test_fast_photometry_keeps_every_row(seconds):
+    rows = {"object_id": "a", "mjd": 59000 + np.arange(3000) * seconds / 86400}
+    rows |= {"mag": 15.0, "mag_err": 0.01}
+    assert read([rows, rows]).points.height == 3000
+
+
+def test_single_precision_keeps_exposures_that_share_a_time():
+    rows = {"object_id": "a", "mjd": (59000 + np.arange(50) * 40 / 86400).astype("f4")}
+    rows |= {"mag": 15 + np.arange(50) / 100, "mag_err": 0.01}
+    curves = read([rows, rows])
+    assert (curves.points.height, curves.points["mjd"].n_unique()) == (50, 7)
+    assert_same_curves(read(curves.to_table()), curves)
+
+
+def test_an_empty_table_gives_the_columns_that_rows_would(table):
+    alerts = table.rename({"mag": "magpsf"}).with_columns(
+        isdiffpos=pl.lit("t"), magnr=15.0, distnr=0.1, ra=1.0, dec=2.0, rb=0.9, ndethist=3
+    )
+    nested = table.group_by("object_id").agg(lc=pl.struct(pl.exclude("object_id")))
+    for rows in (table, alerts, nested):
+        full, empty = read(rows), read(rows.clear())
+        assert (len(empty), empty.to_table().schema) == (0, full.to_table().schema)
+    assert len(read(table.to_pandas()[:0])) == len(read(pl.DataFrame())) == 0
+
+
+def test_fields_are_the_same_from_a_table_and_from_alerts_in_any_order():
+    points = [
+        {"jd": 2459000.5 + n, "fid": 1, "magpsf": 18.0, "sigmapsf": 0.1, "isdiffpos": "t"}
+        | {"ssdistnr": [3.0, 2.0, -999.0][n], "magnr": 20.0 + n, "distnr": 0.25 * n}
+        for n in range(3)
+    ]
+    context = [{"ndethist": 1 + n, "jdstarthist": 2459000.5, "sgscore1": -999.0} for n in range(3)]
+    alerts = [
+        {"objectId": "a", "cdsxmatch": ["RRLyr", "QSO", "Unknown"][n]}
+        | {"candidate": points[n] | context[n], "prv_candidates": points[:n]}
+        for n in range(3)
+    ]
+    flat = [
+        {**alert, **alert["candidate"], "candidate": 0, "prv_candidates": 0} for alert in alerts
+    ]
+    expected = {"ndethist": 3, "jdstarthist": 2459000.5, "sgscore1": None, "ssdistnr": None}
+    expected |= {"magnr": 22, "distnr": 0.25, "broker_type": "QSO"}
+    for records in (flat, alerts, alerts[::-1]):
+        curves = read(pl.DataFrame(records))
+        assert curves.objects.select(*expected).row(0, named=True) == expected
+        assert_same_curves(read(curves.to_table()), curves)

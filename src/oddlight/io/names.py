@@ -30,8 +30,8 @@ ROLES = by_role(
     mag_err="magerr magerror magnitudeerror magnitudeerr sigmapsf emag emagnitude eomag dmag "
     "magunc magsigma sigmamag errmag psfmagerr merr dm eapmag eabmag abmagerr error err "
     "uncertainty sigma",
-    flux="flux psfflux",
-    flux_err="fluxerr fluxerror psffluxerr eflux dflux fluxunc fluxsigma sigmaflux ferr error "
+    flux="flux psfflux pdcsapflux",
+    flux_err="fluxerr fluxerror psffluxerr pdcsapfluxerr eflux dflux fluxunc fluxsigma sigmaflux ferr error "
     "err uncertainty sigma",
     zero_point="zeropoint zp magzp zpt <zeropoint> <zp>",
     limit="limitingmag limitingmagnitude diffmaglim maglim limmag upperlimit limit",

@@ -89,7 +89,7 @@ class OriginsInTurn:
             both = origins([first[0], name], [first[1], stem])
             origin = origin._replace(namesake=both[1].namesake)
         self._first.setdefault(origin.filename, (name, stem))
-        folder = name.partition("::")[2].rpartition("/")[0]
+        folder = name.partition("::")[2].removeprefix("./").rpartition("/")[0]
         return origin._replace(path=f"{folder}/{origin.filename}".lstrip("/"))
 
 

@@ -218,7 +218,7 @@ def _describe(rows: pl.DataFrame) -> pl.DataFrame:
     """One row for each object of the sorted `rows`."""
     starts = np.flatnonzero(np.diff(rows["owner"].to_numpy(), prepend=-1))
     objects = rows.select("object_id")[starts]
-    if "ra" in rows.columns and "dec" in rows.columns and rows.height:
+    if "ra" in rows.columns and "dec" in rows.columns:
         objects = objects.with_columns(**_mean_positions(rows, starts))
     if "time_system" in rows.columns:
         system = rows["time_system"].gather(starts).cast(pl.String)
@@ -243,6 +243,8 @@ def _describe(rows: pl.DataFrame) -> pl.DataFrame:
 
 def _mean_positions(rows: pl.DataFrame, starts: np.ndarray) -> dict[str, pl.Series]:
     """Averages on the sphere, over good points where an object has any."""
+    if rows.is_empty():
+        return {"ra": rows["ra"], "dec": rows["dec"]}
     towards = direction(rows["ra"].to_numpy(), rows["dec"].to_numpy())
     towards[~np.isfinite(towards).all(axis=1)] = 0
     total = np.add.reduceat(towards * rows["good"].to_numpy()[:, None], starts)

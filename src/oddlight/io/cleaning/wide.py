@@ -48,8 +48,9 @@ def _band_and_role(stem: str, others: set[str]) -> tuple[str, str] | None:
     """The longest band in a name that leaves the name of a role."""
     for length in range(min(len(stem), _LONGEST_BAND), 0, -1):
         for start in range(len(stem) - length + 1):
-            band = stem[start : start + length]
-            role = _RESTS.get(canonical(stem[:start] + stem[start + length :]))
+            before, band, after = stem[:start], stem[start : start + length], stem[start + length :]
+            is_inside_word = before[-1:].isalnum() and after
+            role = None if is_inside_word else _RESTS.get(canonical(before + after))
             if role and (band in others or _is_band(band)):
                 return band, role
     return None

@@ -12,6 +12,7 @@ from oddlight.io.formats.header import Header, Part
 from oddlight.io.names import canonical, names_role
 
 _SCALES = {"tai": "TAI", "tt": "TT", "tdb": "TDB", "tcb": "TCB"}
+_MISSIONS = {"btjd": "TESS", "bkjd": "Kepler"}
 _SERIES_NAMES = ("object", "label", "name", "objectid", "targetid")
 
 
@@ -80,15 +81,18 @@ def _from_pandas(table: Any) -> pl.DataFrame:
 def _from_time_series(series: Any, name: str) -> Part:
     """A `TimeSeries` or a lightkurve `LightCurve` is one object's, which its metadata may name."""
     frame, header = from_astropy(series)
-    if "time_bin_start" in series.colnames:
+    if "time" not in series.colnames:  # a BinnedTimeSeries
         frame = frame.with_columns(from_array("time", series.time_bin_center.mjd))
         units = {**header.units, "time": header.units["time_bin_start"]}
         header = Header(header.keywords, units)
     if not names_role(frame.columns, "object_id"):
         meta = {canonical(str(key)): value for key, value in series.meta.items()}
-        stated = (str(meta[key]).strip() for key in _SERIES_NAMES if meta.get(key))
-        frame = frame.with_columns(object_id=pl.lit(next(stated, name)))
-    return Part(frame, Header({**header.keywords, "timeseries": "yes"}, header.units))
+        names = (str(meta[key]).strip() for key in _SERIES_NAMES if meta.get(key))
+        frame = frame.with_columns(object_id=pl.lit(next(names, name)))
+    # lightkurve's formats of time tell the mission, where the metadata is lost.
+    mission = _MISSIONS.get(getattr(series.columns.get("time"), "format", ""))
+    stated = {key: value for key, value in header.keywords.items() if value is not None}
+    return Part(frame, Header({"mission": mission, **stated, "timeseries": "yes"}, header.units))
 
 
 def from_astropy(table: Any) -> Part:

@@ -154,58 +154,82 @@ def _values(line: str) -> tuple[str, list[str]] | None:
 def _find_layout(block: bytes, name: str, chosen: frozenset[str]) -> Layout:
     """The header is the line, a comment or not, with most known names that fits the next row."""
     known = _known_names(vocabulary(), chosen)
-    best: tuple[tuple[bool, int, bool], Layout] | None = None
-    above: list[_Line] = []  # the last line that is no comment, and the comments since
-    seen, values, line = 0, None, None
-    for line in _lines(block):
-        if line.is_comment or _RULE.fullmatch(line.text):
-            above += [line] if line.is_comment else []
-            continue
-        values = _values(line.text)
-        is_row = not above[-1:] or not above[-1].is_comment or _as_header(line.text, known)[0] < 2
-        for header in reversed(above):
-            if is_row or not header.is_comment:
-                found = _layout_under(block, header, line, known)
-                best = found if best is None or found[0] > best[0] else best
-        above, seen = [line], seen + 1
-        if values or seen > _HEADER_WITHIN or (best and best[0] >= (True, _SURE, False)):
+    best, values = None, None
+    for header, row in _possible_headers(block, known):
+        if header is not None:
+            reading = _Reading.of(header, row, known)
+            if best is None or (reading.rank > best.rank and (row or reading.known >= _SURE)):
+                best = reading
+        elif row and (values := _values(row.text)):
+            start = row.start
             break
-    else:  # a header may be all there is
-        if line is None:
-            raise OddlightError("the file is empty")
-        if best is None or not best[0][1]:
-            lone = max((_layout_under(block, each, None, known) for each in above), default=None,
-                       key=lambda found: found[0])  # fmt: skip
-            best = lone if best is None or (lone and lone[0][1] >= _SURE) else best
-    if best and (best[0][0] or not values or (best[0][2] and _fits(best[1], line.text))):
-        return best[1]
-    if best and best[0][1] >= _SURE and best[0][2]:
-        return best[1]
-    separator, fields = values or (" ", [""])
-    return Layout(tuple(ogle.column_names(fields, name)), separator, line.start)
+        elif best and best.fits and best.known >= _SURE:
+            break
+    if values and not (best and best.is_header):
+        return Layout(tuple(ogle.column_names(values[1], name)), values[0], start)
+    if best is None:
+        raise OddlightError("the file is empty")
+    return _past_rule(block, best.layout) if best.known else best.layout
 
 
-def _fits(layout: Layout, row: str) -> bool:
-    return len(_split(row, layout.separator)) == len(layout.names) > 1
+def _possible_headers(
+    block: bytes, known: frozenset[str]
+) -> Iterator[tuple[_Line | None, _Line | None]]:
+    """For each of the first rows, the lines that could be its header, and then None."""
+    above: list[_Line] = []
+    rows = 0
+    for line in _lines(block):
+        if line.is_comment:
+            above.append(line)
+        elif not _RULE.fullmatch(line.text):
+            for header in reversed(above):
+                # A comment above the real header may list the columns too.
+                if not header.is_comment or _as_header(line.text, known)[0] < 2:
+                    yield header, line
+            yield None, line
+            above, rows = [line], rows + 1
+            if rows > _HEADER_WITHIN:
+                return
+    yield from ((header, None) for header in reversed(above))
 
 
-def _layout_under(
-    block: bytes, header: _Line, row: _Line | None, known: frozenset[str]
-) -> tuple[tuple[bool, int, bool], Layout]:
-    """The layout if `header` is the header and `row` follows it, and how likely that is."""
-    found = []
-    # The sign of a comment may also be the name of the first column.
-    for text in dict.fromkeys((header.text.lstrip("# \t") if header.is_comment else header.text,
-                               header.text)):  # fmt: skip
-        count, own, names = _as_header(text, known)
-        for separator in (own, " "):  # ZTF's forced photometry has commas in its header alone
-            fields = _split(row.text, separator) if row else list(names)
-            padding = 0 if any(fields[len(names) :]) else len(fields) - len(names)
-            fits = count > 0 and len(fields) == len(names) + max(padding, 0) > 1
-            found.append((fits, count, separator, names + ("",) * padding))
-    fits, count, separator, names = max(found, key=lambda each: each[0])
-    layout = Layout(_distinct(names), separator, header.end, header.text.encode())
-    return (fits, count, not header.is_comment), _past_rule(block, layout) if count else layout
+class _Reading(NamedTuple):
+    """A line taken as the header of a row."""
+
+    fits: bool  # it has as many fields as the row
+    known: int  # names
+    is_comment: bool
+    layout: Layout
+
+    @classmethod
+    def of(cls, header: _Line, row: _Line | None, known: frozenset[str]) -> "_Reading":
+        readings = []
+        # The sign of a comment may also be the name of the first column.
+        bare = header.text.lstrip("# \t") if header.is_comment else header.text
+        for text in dict.fromkeys((bare, header.text)):
+            count, own, names = _as_header(text, known)
+            for separator in (own, " "):  # ZTF's forced photometry has commas in its header alone
+                fields = _split(row.text, separator) if row else list(names)
+                blanks = () if any(fields[len(names) :]) else ("",) * (len(fields) - len(names))
+                padded = _distinct(names + blanks)  # for rows that end in a separator
+                layout = Layout(padded, separator, header.end, header.text.encode())
+                readings.append(
+                    cls(len(fields) == len(padded) > 1, count, header.is_comment, layout)
+                )
+                if readings[-1].fits:
+                    return readings[-1]
+        return readings[0]
+
+    @property
+    def rank(self) -> tuple[bool, int, bool]:
+        return self.fits and self.known > 0, self.known, not self.is_comment
+
+    @property
+    def is_header(self) -> bool:
+        """Whether it is more than a title or a remark."""
+        if self.is_comment:
+            return self.fits and self.known > 0
+        return self.fits or self.known >= _SURE
 
 
 def _past_rule(block: bytes, layout: Layout) -> Layout:
