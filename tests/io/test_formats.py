@@ -54,14 +54,17 @@ TEXT_FORMS = {
     "header in a comment": lambda text: "# my stars\n#" + text.replace(",", " "),
     "excel": lambda text: "sep=;\n" + text.replace(",", ";").replace("\n", ";\n") + ";;;;;\n",
     "blank lines": lambda text: text.replace("\n007", "\n\n   \n,,,,\n007"),
+    "ruled": lambda text: text.replace("\n", "\n,d,,mag,mag\n--,--,--,--,--\n", 1),
     "joined files": lambda text: text + text,
     "words": lambda text: "Object ID,MJD (d),Filter,Magnitude,Mag Error" + text[text.index("\n") :],
     "rows end in a comma": lambda text: text.replace("\n", ",\n").replace(",\n", "\n", 1),
 }
 
 
+@pytest.mark.parametrize("small", [0, 10_000], ids=["by Polars", "by Python"])
 @pytest.mark.parametrize("form", TEXT_FORMS)
-def test_text_as_people_save_it(table, tmp_path, form):
+def test_text_as_people_save_it(table, tmp_path, monkeypatch, form, small):
+    monkeypatch.setattr("oddlight.io.formats.text._SMALL_BLOCK", small)
     path = written(tmp_path / "stars [1].CSV", TEXT_FORMS[form](table.write_csv()))
     assert assert_reads_as(path, table).skipped.is_empty()
 

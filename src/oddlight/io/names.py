@@ -31,8 +31,8 @@ ROLES = by_role(
     "magunc magsigma sigmamag errmag psfmagerr merr dm eapmag eabmag abmagerr error err "
     "uncertainty sigma",
     flux="flux psfflux pdcsapflux",
-    flux_err="fluxerr fluxerror psffluxerr pdcsapfluxerr eflux dflux fluxunc fluxsigma sigmaflux ferr error "
-    "err uncertainty sigma",
+    flux_err="fluxerr fluxerror psffluxerr pdcsapfluxerr eflux dflux fluxunc "
+    "fluxsigma sigmaflux ferr error err uncertainty sigma",
     zero_point="zeropoint zp magzp zpt <zeropoint> <zp>",
     limit="limitingmag limitingmagnitude diffmaglim maglim limmag upperlimit limit",
     is_limit="islimit isupperlimit upperlimit upperlim uplim ulim isul ul nondetection nondet "

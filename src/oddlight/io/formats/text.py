@@ -20,6 +20,7 @@ from oddlight.io.surveys.dialects import vocabulary
 
 _SEPARATORS = ("\t", ";", ",", "|", " ")
 _FIRST_READ = 1 << 16
+_SMALL_BLOCK = 1 << 13  # bytes, below which starting Polars takes longer than the parsing
 _HEADER_WITHIN = 30  # lines that are not comments
 _SURE = 3  # known names, in a header that needs no search for a better one
 _VALUE = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|\d{4}-\d\d-\d\d\S*|nan", re.IGNORECASE)
@@ -288,9 +289,10 @@ def _parse(block: bytes, layout: Layout, chosen: Set[str]) -> pl.DataFrame:
 
 
 def _cells(block: bytes, layout: Layout) -> pl.DataFrame:
-    """Polars parses what follows the CSV standard. Python's parser takes the rest, or says why."""
+    """Polars parses a large block that follows the CSV standard, and Python's parser any other."""
     separator = layout.separator
-    if b'"' not in block or separator == " " or not _INNER_QUOTE.search(block):
+    is_standard = b'"' not in block or separator == " " or not _INNER_QUOTE.search(block)
+    if len(block) > _SMALL_BLOCK and is_standard:
         # A header of our own, as Polars takes the number of columns from the first line.
         header = separator.join(f"c{index}" for index in range(len(layout.names))).encode()
         try:
@@ -299,10 +301,15 @@ def _cells(block: bytes, layout: Layout) -> pl.DataFrame:
             return frame
         except pl.exceptions.ComputeError:
             pass
-    text = re.sub(r'\\"(?![,;\t\n]|$)', '""', block.decode())  # AAVSO's way to escape a quote
+    return _parse_in_python(block.decode(), layout)
+
+
+def _parse_in_python(text: str, layout: Layout) -> pl.DataFrame:
+    separator = layout.separator
+    text = re.sub(r'\\"(?![,;\t\n]|$)', '""', text)  # AAVSO's way to escape a quote
     lines = io.StringIO(text)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    rows: list[list[str | None]] = []
+    rows: list[list[str]] = []
     width, begun = len(layout.names), 0
     try:
         for row in reader:
@@ -311,12 +318,15 @@ def _cells(block: bytes, layout: Layout) -> pl.DataFrame:
                     f"data row {len(rows) + 1} has {len(row)} fields for {width} columns: "
                     f"{separator.join(row)[:60]!r}"
                 )
-            rows.append([cell or None for cell in row[:width]] + [None] * (width - len(row)))
+            rows.append(row if len(row) == width else (row + [""] * width)[:width])
             begun = lines.tell()
     except csv.Error:
         line = text[begun : begun + 60].partition("\n")[0]
         raise OddlightError(f"data row {len(rows) + 1} has an unclosed quote: {line!r}") from None
-    return pl.DataFrame(rows, schema=dict.fromkeys(layout.names, pl.String), orient="row")
+    columns = zip(layout.names, zip(*rows, strict=True), strict=True)
+    return pl.DataFrame(
+        [pl.Series(name, [cell or None for cell in cells], pl.String) for name, cells in columns]
+    )
 
 
 def _without_clutter(block: bytes, layout: Layout) -> bytes:
