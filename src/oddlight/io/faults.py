@@ -35,6 +35,3 @@ def errors_naming(name: str) -> Iterator[None]:
         yield
     except READ_ERRORS as error:
         raise OddlightError(f"{name}: {cause_of(error)}") from error
-
-
-blaming = errors_naming
