@@ -325,7 +325,7 @@ def _parse_in_python(text: str, layout: Layout) -> pl.DataFrame:
         raise OddlightError(f"data row {len(rows) + 1} has an unclosed quote: {line!r}") from None
     columns = zip(layout.names, zip(*rows, strict=True), strict=True)
     return pl.DataFrame(
-        [pl.Series(name, [cell or None for cell in cells], pl.String) for name, cells in columns]
+        {name: pl.Series([c or None for c in cells], dtype=pl.String) for name, cells in columns}
     )
 
 
