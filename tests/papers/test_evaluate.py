@@ -69,7 +69,7 @@ def test_the_command_writes_tables_and_a_report(cli, files, tmp_path):
     assert json.loads((out / "evaluation.json").read_text())["format_version"] == 1
     page = (out / "report.html").read_text()
     assert page.count("data:image/png") == 4
-    for note in ("Periodic-Other is not held out", "under 3 usable objects: CEP"):
+    for note in ("Periodic-Other is not held out", "under 5 usable objects: CEP"):
         assert note in ran.err
         assert note in page
     for named in ("table.csv (a feature table)", "labels.csv", "AJ 166, 151", "support vector"):
@@ -202,6 +202,7 @@ def test_significance_gives_the_papers_p_value():
         ({"SNIa": 50, "RRL": 50}, {}, "only class in its branch"),
         ({"a": 6, "b": 6}, {}, "rest of its branch has only 6"),
         ({"a": 50, "b": 50}, {"detectors": ["forest"]}, "no detector is called 'forest'"),
+        ({f"c{n}": 5 for n in range(101)}, {}, "101 classes, and at most 100"),
         ({"a": 50, "b": 50}, {"folds": 1}, "two folds"),
         ({"a": 50, "b": 50}, {"published": True}, "class, [ab], is not among the paper's 15"),
         ({"a": 50, "b": 50}, {"published": True, "feature_set": "agn"}, "not --set agn"),
@@ -246,7 +247,7 @@ def test_a_mistyped_label_changes_no_other_result():
         for given in (labels, labels[:-1])
     )
     assert_frame_equal(with_it.scores, without.scores)
-    assert with_it.notes == ["Left out, with under 3 usable objects: SN Ia."]
+    assert with_it.notes == ["Left out, with under 5 usable objects: SN Ia."]
 
 
 def test_estimators_of_other_libraries_are_compared_with_the_right_sign(tmp_path):

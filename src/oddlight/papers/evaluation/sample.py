@@ -6,15 +6,17 @@ import numpy as np
 import polars as pl
 
 from oddlight.curves import LightCurves
+from oddlight.errors import OddlightError
 from oddlight.execution.loading import LoadedInput
 from oddlight.execution.measuring import require_measured
 from oddlight.execution.training import match_labels
 from oddlight.extraction import model_columns
 from oddlight.extraction.registry import look_up
 from oddlight.model import branches_of
+from oddlight.model.fitting import MAX_CLASSES, MIN_CLASS_SIZE
 from oddlight.papers.evaluation import published as authors
 
-FEWEST_IN_CLASS = 3  # one or two objects are more likely a slip in the labels than a class
+_NAMED = 20  # classes in a note
 
 
 @dataclass(frozen=True)
@@ -65,13 +67,19 @@ def labelled_sample(
         columns = [name for name in columns if look_up(name)]
 
     size = pl.len().over("label")
-    if tiny := labels.filter(size < FEWEST_IN_CLASS)["label"].unique().sort().to_list():
-        notes.append(f"Left out, with under {FEWEST_IN_CLASS} usable objects: {', '.join(tiny)}.")
+    if tiny := labels.filter(size < MIN_CLASS_SIZE)["label"].unique().sort().to_list():
+        more = f" and {len(tiny) - _NAMED:,} more" * (len(tiny) > _NAMED)
+        listed = ", ".join(tiny[:_NAMED]) + more
+        notes.append(f"Left out, with under {MIN_CLASS_SIZE} usable objects: {listed}.")
         reason = pl.format("its class, {}, has only {} usable object(s)", "label", size)
-        leave_out(labels.select(pl.when(size < FEWEST_IN_CLASS).then(reason)).to_series())
+        leave_out(labels.select(pl.when(size < MIN_CLASS_SIZE).then(reason)).to_series())
     require_measured(
         labels.height, pl.concat(skipped[2:] or skipped).lazy(), "the labelled objects"
     )
+    if (n_classes := labels["label"].n_unique()) > MAX_CLASSES:
+        raise OddlightError(
+            f"the labels have {n_classes:,} classes, and at most {MAX_CLASSES} can be evaluated"
+        )
     if "branch" not in labels.columns and set(labels["label"]) & set(authors.MERGED_CLASSES):
         branches = ", ".join(sorted(set(branches_of(labels).values())))
         notes.append(

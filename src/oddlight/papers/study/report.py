@@ -26,7 +26,7 @@ from oddlight.papers.provenance import AGN_PAPER, describe_detectors, describe_o
 from oddlight.papers.study import columns, plots
 from oddlight.papers.study.control import CALIPER
 from oddlight.papers.study.findings import EVERYONE, TOP, Findings
-from oddlight.papers.study.sampling import DOES_NOT_EXPLAIN, STAND_INS
+from oddlight.papers.study.sampling import DOES_NOT_EXPLAIN, FIRST_STAND_INS, STAND_INS
 from oddlight.papers.style import COLOURS, paper_style, to_png
 from oddlight.papers.wording import feature_labels
 
@@ -168,10 +168,11 @@ def _stability(findings: Findings) -> Blocks:
 def _sampling(findings: Findings) -> Blocks:
     if (counts := findings.tables.get("sampling_counts")) is not None:
         yield (
-            f"Each flagged object has {STAND_INS} stand-ins: training objects of about its "
+            f"Each flagged object has up to {STAND_INS} stand-ins: training objects of about its "
             "magnitude, whose measurements are moved onto its epochs, then measured and scored. "
             "If they are flagged too, its cadence, gaps or number of points suffice for a flag. "
-            "This does not test its photometry. sampling_test.csv has each object."
+            f"The test ends if none of the first {FIRST_STAND_INS} is. It says nothing about the "
+            "object's photometry. sampling_test.csv has each object."
         )
         caption = "Whether sampling explains the flags (sampling_counts.csv)."
         yield _table(counts, caption, columns.SAMPLING_COUNTS)

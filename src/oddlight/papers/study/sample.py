@@ -22,6 +22,7 @@ from oddlight.papers.study.findings import CATEGORIES, MatchedColumn, StudySampl
 FEWEST_UNLABELLED = 50  # fewer cannot set a 95th percentile
 SCARCE_SHARE = 0.02  # of the training objects; a feature that fewer have cannot be learned
 MAX_FEATURES = 1000
+MAX_LABELS = 1000  # each has its own mask, controls and SHAP values
 _POSITION = re.compile(
     r"(_|mean_?|obj_?|coord_)?(ra|de|dec|decl|alpha|delta|right_?ascension|declination)"
     r"([_ ]?\(?(j?2000|icrs|deg|degrees?|mean)\)?)*(?<!^alpha)(?<!^delta)"
@@ -78,8 +79,10 @@ def read_feature_info(source: Any) -> dict[str, Feature]:
 
 
 def check_groups(groups: Sequence[str], labels: Iterable[str]) -> None:
-    """Refuse a group that is not among the labels."""
+    """Refuse too many labels, and a group that is not among them."""
     known = sorted(set(labels))
+    if len(known) > MAX_LABELS:
+        raise OddlightError(f"a study takes at most {MAX_LABELS:,} labels, not {len(known):,}")
     for group in groups:
         if group not in known:
             listed = ", ".join(known[:30])

@@ -16,8 +16,9 @@ from oddlight.extraction import Recipe, standardise_table
 from oddlight.model import feature_matrix
 from oddlight.papers.study.findings import CATEGORIES, Flags, StudySample
 
+FIRST_STAND_INS = 5  # if none is flagged the test ends; at a flag rate of 50% that is 3% likely
 STAND_INS = 10  # for each object; at a flag rate of 5%, half are flagged once in 16,000 times
-MOST_TESTED = 2000  # objects, the labelled first: each costs as much as measuring ten
+MOST_TESTED = 2000  # objects, the labelled first: each costs as much as measuring six
 MOST_OFFERED = 5000  # training objects to choose the stand-ins from
 WELL_SAMPLED = 0.8  # the quantile of points that suffices, when an object has more than that
 EXPLAINS, CONTRIBUTES, DOES_NOT_EXPLAIN = "explains", "contributes", "does not explain"
@@ -40,11 +41,37 @@ def sampling_test(
     needed = np.union1d(rows, offered)
     curves = source.select(sample.ids[needed])
     assert curves is not None
-    donors = _nearest_in_magnitude(sample, rows, offered)
-    pairs = np.column_stack([np.repeat(rows, donors.shape[1]), donors.ravel()])
-    moved = _Epochs.of(curves).transplant(np.searchsorted(needed, pairs))
+    epochs, donors = _Epochs.of(curves), _nearest_in_magnitude(sample, rows, offered)
 
-    measured = standardise_table(source.recipe.extract(moved).table)
+    def scored(chosen: np.ndarray, stage: slice) -> pl.DataFrame:
+        given = donors[chosen, stage]
+        pairs = np.column_stack([np.repeat(rows[chosen], given.shape[1]), given.ravel()])
+        moved = epochs.transplant(np.searchsorted(needed, pairs))
+        return _score_stand_ins(sample, flags, source.recipe, moved, pairs)
+
+    scores, new = scored(np.ones(len(rows), bool), slice(FIRST_STAND_INS)), pl.col("new")
+    if (open_cases := np.isin(rows, scores.filter(new > flags.cutoff)["row"])).any():
+        scores = pl.concat([scores, scored(open_cases, slice(FIRST_STAND_INS, None))])
+    verdict = (
+        pl.when((new > flags.cutoff).mean() < 0.5)
+        .then(pl.lit(DOES_NOT_EXPLAIN))
+        .when(new.max() < pl.col("own").first())
+        .then(pl.lit(CONTRIBUTES))
+        .otherwise(pl.lit(EXPLAINS))
+    )
+    return scores.group_by("object_id", maintain_order=True).agg(
+        sampling=verdict,
+        stand_ins=pl.len(),
+        stand_ins_flagged=(new > flags.cutoff).sum(),
+        stand_in_score=new.median(),
+    )
+
+
+def _score_stand_ins(
+    sample: StudySample, flags: Flags, recipe: Recipe, moved: LightCurves, pairs: np.ndarray
+) -> pl.DataFrame:
+    """The `new` score of each stand-in that can be measured, beside its object's `own`."""
+    measured = standardise_table(recipe.extract(moved).table)
     pairs = pairs[measured["object_id"].cast(pl.Int64).to_numpy()]
     X = sample.X[pairs[:, 1]]  # whatever is not measured, such as a catalogue's colour, is kept
     for index, feature in enumerate(sample.features):
@@ -56,21 +83,9 @@ def sampling_test(
     # Under a training object's id, a model would give that object's out-of-fold score.
     ids = ("\0stand-in " + measured["object_id"]).alias("object_id")
     score = flags.score_of(pl.DataFrame(X, sample.names, orient="row").insert_column(0, ids))
-
-    scored = {"object_id": sample.ids[pairs[:, 0]], "own": flags.score[pairs[:, 0]], "new": score}
-    share, new = (pl.col("new") > flags.cutoff).mean(), pl.col("new")
-    verdict = (
-        pl.when(share < 0.5)
-        .then(pl.lit(DOES_NOT_EXPLAIN))
-        .when(new.max() < pl.col("own").first())
-        .then(pl.lit(CONTRIBUTES))
-        .otherwise(pl.lit(EXPLAINS))
-    )
-    return (
-        pl.DataFrame(scored)
-        .group_by("object_id", maintain_order=True)
-        .agg(sampling=verdict, stand_in_rate=share, stand_in_score=new.median())
-    )
+    rows = pairs[:, 0]
+    own = {"row": rows, "object_id": sample.ids[rows], "own": flags.score[rows]}
+    return pl.DataFrame({**own, "new": score})
 
 
 def tested_rows(sample: StudySample, flags: Flags) -> np.ndarray:
@@ -158,7 +173,9 @@ def verdict_counts(sample: StudySample, flags: Flags, tested: pl.DataFrame) -> p
             explains=(verdict == EXPLAINS).sum(),
             contributes=(verdict == CONTRIBUTES).sum(),
             does_not_explain=(verdict == DOES_NOT_EXPLAIN).sum(),
-            stand_in_rate=pl.col("stand_in_rate").mean(),
+            stand_in_rate=(pl.col("stand_ins_flagged").sum() / pl.col("stand_ins").sum()).fill_nan(
+                None
+            ),
         )
         for label, member in sample.populations.items()
     )
