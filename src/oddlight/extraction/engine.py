@@ -11,8 +11,9 @@ from oddlight.extraction.sets import FAMILIES
 from oddlight.parallel import map_slices, thread_count
 from oddlight.progress import task
 
-_MAX_BATCH_OBJECTS = 256
-_BATCH_POINTS = 30_000
+_MAX_BATCH_OBJECTS = 512
+_BATCH_POINTS = 60_000
+_MIN_BATCH_OBJECTS = 64  # with fewer short curves, threads only wait for each other in Python
 
 
 class _Step(NamedTuple):
@@ -70,8 +71,8 @@ def run(work: Plan, batch: Batch, objects: np.ndarray) -> np.ndarray:
     out = np.empty((len(objects), len(work.columns)), order="F")
     # Batches large enough to hide Python's share, and numerous enough to end together.
     by_points = _BATCH_POINTS * len(objects) // max(len(batch.photometry.time), 1)
-    by_threads = len(objects) // (24 * thread_count()) if thread_count() > 1 else len(objects)
-    size = max(1, min(_MAX_BATCH_OBJECTS, by_points, max(by_threads, 16)))
+    by_threads = len(objects) // (8 * thread_count()) if thread_count() > 1 else len(objects)
+    size = max(1, min(_MAX_BATCH_OBJECTS, by_points, max(by_threads, _MIN_BATCH_OBJECTS)))
 
     with task("Measuring features", len(objects)) as advance:
 
