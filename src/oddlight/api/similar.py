@@ -178,16 +178,18 @@ def _draw(run: Run, matches: pl.DataFrame, outside: _Outside | None, path: Path)
     if not queries:
         raise OddlightError(f"{run.folder}: has no other object to draw")
     pages.check_size(matches.height + len(queries), paged=pages.is_paged(path))
-    new = {}
+    own = run_panels(run, matches["object_id"], View())
+    view = View(flux=None if any(panel.in_flux for panel in own.values()) else False)
+    asked = {}
     if outside is not None:
         if outside.curves is None:
             raise OddlightError("a query from a feature table has no light curve to draw")
         scores = outside.model.score(outside.features) if outside.model.is_storable else run.scores
-        new = curve_panels(outside.curves, outside.features, scores, outside.model, View())
-    own = run_panels(run, [*(q for q in queries if q not in new), *matches["object_id"]], View())
+        asked = curve_panels(outside.curves, outside.features, scores, outside.model, view)
+    asked |= run_panels(run, set(queries).difference(asked), view)
     cells: list[Cell] = []
     for query, rows in groupby(matches.iter_rows(named=True), lambda row: row["near"]):
-        cells.append(pages.Cell(new.get(query) or own[query], query, "query", is_query=True))
+        cells.append(pages.Cell(asked[query], query, "query", is_query=True))
         for rank, row in enumerate(rows, 1):
             note = [f"distance {row['distance']:.2f}", row.get("label") or row["class"]]
             title = f"{rank}. {row['object_id']}"

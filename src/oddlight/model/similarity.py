@@ -3,11 +3,14 @@
 import numpy as np
 import polars as pl
 
+from oddlight.extraction import describe
 from oddlight.model.model import Model
 
 _CELLS_AT_ONCE = 8_000_000
 _LEAST_WEIGHT = 0.3  # a feature that tells no known classes apart may still mark a new one
-_LARGEST = 4.0  # in scaled units, where ordinary values lie within 1: no one feature decides
+_COLOUR_WEIGHT = 2.0  # colours are few beside the features of shape, and depend less on sampling
+_SHARPNESS = 1.5  # a power: scaling by quantiles makes the common small departures too large
+_LARGEST = 1.5  # in scaled units, where ordinary values lie within 1: no one feature decides
 _LIFT = 0.15  # of the largest ordinary departure; objects well within it are all simply typical
 
 
@@ -18,8 +21,10 @@ def directions(model: Model, table: pl.DataFrame) -> np.ndarray:
     but they depart in the same direction. The distance between two vectors runs from 0 to 2, and
     depends on the two objects and the model alone.
     """
-    weights = (model.feature_weights + _LEAST_WEIGHT).astype(np.float32)
-    departures = np.clip(model.embed(table), -_LARGEST, _LARGEST) * weights
+    weights = np.sqrt(model.feature_weights + _LEAST_WEIGHT).astype(np.float32)
+    weights[[describe(name).category == "colour" for name in model.columns]] *= _COLOUR_WEIGHT
+    scaled = np.clip(model.embed(table), -_LARGEST, _LARGEST)
+    departures = scaled * abs(scaled) ** (_SHARPNESS - 1) * weights
     lift = np.full(table.height, _LIFT * np.linalg.norm(weights), np.float32)
     vectors = np.column_stack([departures, lift])
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
@@ -86,6 +91,3 @@ class FeatureSpace:
             distances[here] = np.where(barred, np.inf, exact)
         order = np.lexsort((found, distances))
         return np.take_along_axis(found, order, 1), np.take_along_axis(distances, order, 1)
-
-
-Space = FeatureSpace

@@ -29,13 +29,17 @@ def target_list(rows: pl.DataFrame, explanations: pl.DataFrame) -> pl.DataFrame:
         log.warning(f"Left out {rows.height - placed.height:,} object(s) without a position.")
     said = pl.coalesce(name for name in ("headline", "sentence") if name in explanations.columns)
     reasons = explanations.group_by("object_id").agg(oddlight_reason=said.first())
-    return placed.join(reasons, "object_id", "left", maintain_order="left").select(
-        pl.col("object_id").alias("name"),
-        pl.lit("SIDEREAL").alias("type"),
-        pl.col("ra") % 360,
-        "dec",
-        pl.lit(2000.0).alias("epoch"),
-        *(pl.col(name).alias(f"oddlight_{name}") for name in _EXTRAS if name in rows.columns),
-        "oddlight_reason",
-        *(name for name in _MATCHES if name in rows.columns),
+    return (
+        placed.join(reasons, "object_id", "left", maintain_order="left")
+        .select(
+            pl.col("object_id").alias("name"),
+            pl.lit("SIDEREAL").alias("type"),
+            pl.col("ra") % 360,
+            "dec",
+            pl.lit(2000.0).alias("epoch"),
+            *(pl.col(name).alias(f"oddlight_{name}") for name in _EXTRAS if name in rows.columns),
+            "oddlight_reason",
+            *(name for name in _MATCHES if name in rows.columns),
+        )
+        .with_columns(pl.col("^(oddlight_(score|last_mag)|match_arcsec)$").round(3))
     )

@@ -11,6 +11,7 @@ from oddlight.curves import (
     FORCED,
     LIMIT,
     LIMIT_SIGMAS,
+    MAG_PER_LOG_FLUX,
     LightCurves,
     PhotometryKind,
     among,
@@ -22,8 +23,8 @@ from oddlight.extraction.default.outburst import outburst_curves
 from oddlight.model import Model
 from oddlight.vetting import believable_periods
 
-_FIT_REACH = 0.08  # of a cycle, or of the curve's span: how far from a point its fit is drawn
-_LEAST_REACH = 5.0  # days
+# How far from a band's nearest point its fit is drawn: in cycles, as a share of the span, and days.
+_REACH_FOLDED, _REACH_SHARE, _LEAST_REACH = 0.08, 0.2, 5.0
 _FAINT_SHARE = 0.2  # a curve with more forced points under five sigma than this is drawn in flux
 
 
@@ -114,9 +115,10 @@ def _panel(
 ) -> CurvePanel:
     magnitudes, fluxes = curve.photometry(kind), curve.fluxes()
     adds_reference = bool((magnitudes.mag != magnitudes.raw_mag).any())
-    faint = (fluxes.kind == FORCED) & (abs(fluxes.flux) < LIMIT_SIGMAS * fluxes.err)
+    weak = abs(fluxes.flux) < LIMIT_SIGMAS * fluxes.err
+    faint = weak & (fluxes.kind == FORCED)
+    mostly_faint = faint.sum() > _FAINT_SHARE * (fluxes.kind != LIMIT).sum()
     if in_flux is None:
-        mostly_faint = faint.sum() > _FAINT_SHARE * (fluxes.kind != LIMIT).sum()
         in_flux = not adds_reference and bool(mostly_faint or magnitudes.negative.any())
 
     names = pl.Series(curve.bands, dtype=pl.String)
@@ -126,13 +128,15 @@ def _panel(
         columns = [fluxes.band, fluxes.time, np.where(is_limit, LIMIT_SIGMAS * fluxes.err, y)]
         columns += [fluxes.err, np.where(is_limit, "limit", "point")]
     else:
-        is_limit = (fluxes.kind == LIMIT) | faint
+        # Among hundreds of forced points, some pass for detections at three sigma by chance.
+        is_limit = weak if mostly_faint else (fluxes.kind == LIMIT) | faint
+        kept = ~mostly_faint | (magnitudes.raw_err <= MAG_PER_LOG_FLUX / LIMIT_SIGMAS)
         limits = FLUX_ZERO_POINT - 2.5 * np.log10(LIMIT_SIGMAS * fluxes.err[is_limit])
         band = np.repeat(np.arange(len(names)), np.diff(magnitudes.offsets))
         role = np.where(magnitudes.negative, "negative", "point")
         columns = [
-            np.concatenate(pair)
-            for pair in (
+            np.concatenate([of_points[kept], of_limits])
+            for of_points, of_limits in (
                 (band, fluxes.band[is_limit]),
                 (magnitudes.time, fluxes.time[is_limit]),
                 (magnitudes.mag, limits),
@@ -169,11 +173,11 @@ def _near_points(fits: pl.DataFrame, points: pl.DataFrame, *, folded: bool) -> p
     measured = points.filter(pl.col("role") != "limit").select("band", at="x")
     if measured.is_empty():
         return fits.clear()
-    reach = _FIT_REACH
+    reach = _REACH_FOLDED
     if folded:
         measured = pl.concat(measured.with_columns(pl.col("at") + turn) for turn in (-1, 0, 1))
     else:
-        reach = max(_LEAST_REACH, _FIT_REACH * float(np.ptp(measured["at"].to_numpy())))
+        reach = max(_LEAST_REACH, _REACH_SHARE * float(np.ptp(measured["at"].to_numpy())))
     nearest = fits.sort("x").join_asof(
         measured.sort("at"), left_on="x", right_on="at", by="band", strategy="nearest",
         tolerance=reach, check_sortedness=False,

@@ -6,17 +6,19 @@ from typing import Any
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
+from matplotlib.colors import to_hex, to_rgb
 from matplotlib.lines import Line2D
 from matplotlib.ticker import AutoMinorLocator, MaxNLocator
 
 from oddlight.runs.figures.content import CurvePanel
-from oddlight.runs.figures.style import ALARM, INK, MUTED, one_line
+from oddlight.runs.figures.style import ALARM, MUTED, one_line
 
 _CROWDED = 300  # points, beyond which they are drawn smaller
 _AS_IMAGE = 5_000  # points in a band, beyond which a PDF holds them as an image
 _LEAD_IN = 30.0  # days shown around the detections, for the limits there
 _POOR = 4.0  # times the median error; a point that is poorer, and no detection, sets no range
-_LIMIT_REACH = 1.5  # mag below the faintest point
+_OVERSHOOT = 0.2  # of the points' range: how far a fit may widen it
+_LONGEST_SHADED = 0.5  # of the time axis; a longer stretch points to nothing
 
 Styles = Mapping[str, tuple[str, str]]
 
@@ -44,8 +46,9 @@ def draw_curve(axes: Axes, panel: CurvePanel, styles: Styles, *, size: float = 8
             x, y = line["x"].to_numpy(), line["y"].to_numpy()
             if panel.period:
                 x, y = np.concatenate([x - 1, x, x + 1, x + 2]), np.tile(y, 4)
-            colour = styles[band][0] if count < _CROWDED or len(panel.bands) > 1 else INK
-            axes.plot(x, y, color=colour, lw=0.9, alpha=0.8, zorder=2 if count < _CROWDED else 4)
+            shade, layer = (1, 2) if count < _CROWDED / 2 else (0.5, 4)  # darker, over a crowd
+            colour = to_hex(shade * np.array(to_rgb(styles[band][0])))
+            axes.plot(x, y, color=colour, lw=0.9, alpha=0.8, zorder=layer)
     if panel.in_flux:
         axes.axhline(0, color=MUTED, lw=0.5, zorder=0)
     if points.height:
@@ -70,8 +73,11 @@ def _set_ranges(axes: Axes, panel: CurvePanel) -> None:
         telling = (err <= _POOR * np.median(err)) | (abs(y) > 5 * err)
         y, err = y[telling], err[telling]
     low, high = (y - err).min(), (y + err).max()
+    if len(fitted := panel.fits["y"].drop_nulls().to_numpy()):
+        slack = _OVERSHOOT * (high - low)
+        low, high = np.clip([fitted.min(), fitted.max()], [low - slack, high], [low, high + slack])
     if not panel.in_flux and limits.height:
-        high = max(high, min(limits["y"].to_numpy().max(), high + _LIMIT_REACH))
+        high = max(high, limits["y"].to_numpy().max())
     elif panel.in_flux and limits.height:
         low = min(low, 0)
     margin = 0.07 * (high - low) or 0.1
@@ -108,9 +114,9 @@ def mark_times(
     """Shade the `stretch` that a reason is about, and ring the points at `suspect` times."""
     if stretch is not None and not panel.period:
         first, last = axes.get_xlim()
-        if stretch[1] - stretch[0] < 0.8 * (last - first):
+        if stretch[1] - stretch[0] < _LONGEST_SHADED * (last - first):
             pad = 0.005 * (last - first)
-            axes.axvspan(stretch[0] - pad, stretch[1] + pad, color="#fff1c2", lw=0, zorder=0)
+            axes.axvspan(stretch[0] - pad, stretch[1] + pad, color="#fff6d9", lw=0, zorder=0)
     if len(suspect):
         points = panel.points.filter(pl.col("role") != "limit")
         gaps = abs(points["mjd"].to_numpy()[:, None] - np.array(suspect)).min(axis=1)

@@ -17,6 +17,7 @@ from oddlight.runs.reader import Run
 
 DEFAULT_TOP = 8
 _REASONS = 3
+_MOST_RINGED = 12  # points; a concern about more is about the whole curve
 
 
 def run_panels(run: Run, ids: Iterable[str], view: View) -> dict[str, CurvePanel]:
@@ -84,6 +85,7 @@ def _cell(run: Run, row: dict[str, Any], panel: CurvePanel, said: pl.DataFrame) 
         kind = f" ({row['match_type']})" if row["match_type"] else ""
         sentences.insert(0, f"Matches {row['match_name']}{kind} at {row['match_arcsec']:.1f}″.")
     stretch = (first.get("mjd_start"), first.get("mjd_end"))
+    suspects = filter(None, row.get("concern_mjds") or ())
     return Cell(
         panel,
         f"{row['rank']}. {name}",
@@ -91,5 +93,5 @@ def _cell(run: Run, row: dict[str, Any], panel: CurvePanel, said: pl.DataFrame) 
         sentences,
         warnings=list(filter(None, [row.get("unlike_type"), *row["concerns"]])),
         stretch=None if None in stretch else stretch,  # type: ignore[arg-type]
-        suspect_mjds=[mjd for times in row.get("concern_mjds") or () for mjd in times or ()],
+        suspect_mjds=[mjd for times in suspects if len(times) <= _MOST_RINGED for mjd in times],
     )

@@ -31,7 +31,7 @@ _COLUMN = (3.5, 2.7)  # inches: one column of a journal
 # A sheet's cell, in inches. The layout is fixed because a solver takes seconds for a page.
 _CELL_WIDTH, _PLOT_HEIGHT, _LEFT, _RIGHT, _ABOVE, _BELOW = 4.0, 1.45, 0.58, 0.14, 0.26, 0.36
 _HEADING, _LINE, _MARGIN = 0.36, 0.118, 0.1
-_CAPTION_LINES, _CAPTION_WIDTH = 6, 76
+_CAPTION_LINES, _WARNING_LINES, _CAPTION_WIDTH = 7, 4, 76
 _LEGEND: dict[str, Any] = {"frameon": False, "handletextpad": 0.3, "columnspacing": 0.8}
 
 
@@ -138,16 +138,18 @@ def _page(rows: list[list[Cell]], per_row: int, heading: str) -> Figure:
 def _caption(cell: Cell) -> list[tuple[str, str]]:
     """Lines and their colours. A sentence after the first is shown whole or not at all."""
     lines: list[tuple[str, str]] = []
-    for sentences, colour in ((cell.warnings, ALARM), (cell.reasons, INK)):
-        for sentence in sentences:
+    for sentences, colour, room in (
+        (cell.warnings, ALARM, _WARNING_LINES),
+        (cell.reasons, INK, _CAPTION_LINES),
+    ):
+        for number, sentence in enumerate(sentences):
+            most = None if number else room - len(lines)
             wrapped = textwrap.wrap(
-                one_line(sentence),
-                _CAPTION_WIDTH,
-                subsequent_indent="   ",
-                max_lines=_CAPTION_LINES,
+                one_line(sentence), _CAPTION_WIDTH, subsequent_indent="   ", max_lines=most
             )
-            if len(lines) + len(wrapped) <= _CAPTION_LINES:
-                lines += [(line, colour) for line in wrapped]
+            if len(lines) + len(wrapped) > room:
+                break
+            lines += [(line, colour) for line in wrapped]
     return lines
 
 
