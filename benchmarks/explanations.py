@@ -7,7 +7,7 @@ import polars as pl
 
 from benchmarks.common import best_time, print_table
 from benchmarks.search import chosen_half, load, measured, rows_of, thirds
-from oddlight.explain import reasons
+from oddlight.explain import reasons, support
 from oddlight.extraction import describe
 from oddlight.model import feature_matrix, fit_model
 from oddlight.model.model import PROFILE_QUANTILES
@@ -32,7 +32,10 @@ def pushed_is_first(model, table, normal):
     rng = np.random.default_rng(0)
     everyone, X = (feature_matrix(rows, model.columns) for rows in (table, normal))
     low, high = np.nanmin(everyone, axis=0), np.nanmax(everyone, axis=0)
-    column = np.array([rng.choice(np.flatnonzero(np.isfinite(row) & (high > low))) for row in X])
+    features = [describe(name) for name in model.columns]
+    quotable = support.measured(normal, model.columns, features, [None] * len(X))
+    quotable &= np.isfinite(model.profiles(normal)[:, :, 0]) & (high > low)
+    column = np.array([rng.choice(np.flatnonzero(row)) for row in quotable])
     far = np.where(
         rng.random(len(X)) < 0.5, (4 * high - 3 * low)[column], (4 * low - 3 * high)[column]
     )
@@ -46,8 +49,8 @@ def fall_after_reset(model, candidates, chosen):
     """The mean fall in score when each candidate's chosen columns take its class's medians."""
     X, training_row = model.inputs(candidates)
     route = model.route(candidates)
-    typical = model.profile[route.label, :, list(PROFILE_QUANTILES).index("typical")]
-    reset = np.where(chosen & np.isfinite(X), typical, X)
+    typical = model.profiles(candidates)[:, :, list(PROFILE_QUANTILES).index("typical")]
+    reset = np.where(chosen & np.isfinite(X + typical), typical, X)
     before, after = (model.score_matrix(x, training_row, route.branch) for x in (X, reset))
     return float(np.mean(before - after))
 

@@ -3,7 +3,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from oddlight.explain import reasons
-from oddlight.explain.sentences import sentence
+from oddlight.explain.sentences import Peers, sentence
 from oddlight.extraction import Feature, Recipe, describe
 from oddlight.model import fit_model
 from oddlight.simulate import simulate
@@ -39,10 +39,12 @@ def test_contributions_come_from_the_actual_score(fitted):
 def test_a_luminosity_is_said_against_the_whole_class():
     feature = Feature("absolute_mag", "mag", "absolute magnitude", "luminosity")
     spread = {"p05": -19, "typical": -18, "p95": -17.5}
-    assert sentence(feature, -14.2, spread | {"highest": -17.2}, "SNIbc") == (
+    assert sentence(feature, -14.2, spread | {"highest": -17.2}, Peers.of("SNIbc")) == (
         "At M = −14.2 it is 3.0 mag fainter than any SN Ibc."
     )
-    assert sentence(feature, -20, spread, "SNIbc").endswith("1.0 mag brighter than 95% of SNe Ibc.")
+    assert sentence(feature, -20, spread, Peers.of("SNIbc")).endswith(
+        "1.0 mag brighter than 95% of SNe Ibc."
+    )
 
 
 def test_reasons_do_not_depend_on_the_batch(fitted):
@@ -83,4 +85,4 @@ def test_reasons_do_not_depend_on_the_batch(fitted):
 )
 def test_a_sentence_gives_the_value_and_what_is_typical(name, value, typical, expected):
     spread = {"p05": typical - 0.2, "typical": typical, "p95": typical + 0.2}
-    assert sentence(describe(name), value, spread, "SNIa") == expected
+    assert sentence(describe(name), value, spread, Peers.of("SNIa")) == expected

@@ -51,11 +51,10 @@ def test_a_fault_that_reaches_the_top_is_named_and_set_apart(model, ordinary, fa
     assert not caught["flagged"].any()
 
 
-def test_a_transient_in_its_template_is_named_where_long_curves_are_in_scope(model, ordinary):
+def test_a_transient_in_its_template_is_named(model, ordinary):
     rng = np.random.default_rng(0)
     spoiled = pl.concat([faults.in_template(c, rng) for c in ordinary.partition_by("object_id")])
-    any_span = replace(model, scope=replace(model.scope, quantiles={}))
-    top = judged(any_span, spoiled).filter(pl.col("p_value") < 0.05)
+    top = judged(model, spoiled).filter(pl.col("p_value") < 0.05)
     assert top["concern_codes"].list.contains("in_template").mean() > 0.7
 
 
@@ -75,13 +74,13 @@ def test_real_oddities_are_flagged_not_demoted(model, kind):
     assert scores["flagged"].mean() > 0.7
 
 
-def test_a_history_that_has_just_begun_is_outside_the_scope(model):
+def test_a_history_that_has_just_begun_is_not_ranked_apart(model):
     nights = np.linspace(60000, 60002, 8)
     young = pl.DataFrame(
         {"object_id": "a", "mjd": nights, "band": "g", "mag": 19.0, "mag_err": 0.1}
     )
     row = judged(model, young).row(0, named=True)
-    assert row["out_of_scope"] and not row["flagged"] and "scope" in row["concerns"][0]
+    assert not row["set_apart"] and not row["concerns"]
 
 
 @pytest.mark.parametrize(
@@ -144,4 +143,4 @@ def test_apparent_magnitudes_among_difference_ones_are_outside_the_scope(model, 
 def test_negative_subtractions_are_not_offered_as_transients(model, ordinary):
     scores = judged(model, ordinary.with_columns(isdiffpos=pl.lit("f")))
     assert scores["out_of_scope"].all()
-    assert "fainter than the reference" in scores["concerns"][0][0]
+    assert scores["concern_codes"][0][0] == "out_of_scope"

@@ -9,9 +9,10 @@ import polars as pl
 from oddlight.curves import LightCurves
 from oddlight.explain.headlines import headline
 from oddlight.explain.outbursts import Typical
-from oddlight.explain.sentences import class_words, sentence
-from oddlight.explain.support import measured, stretch
+from oddlight.explain.sentences import Peers, sentence
+from oddlight.explain.support import OF_AN_OUTBURST, SO_FAR, measured, stretch, time_dilation
 from oddlight.extraction import Feature, describe
+from oddlight.extraction.default.outburst import FADE_DAYS
 from oddlight.model import Model
 from oddlight.model.model import PROFILE_QUANTILES
 from oddlight.vetting import believable_periods
@@ -21,10 +22,12 @@ from oddlight.vetting.photometry import curve_facts, without_residues
 REASONS = 5
 _SHORTLIST = 8  # groups tried after the first reset
 _DEPARTURE_WEIGHT = 0.03  # score for each scaled unit away from typical
-_LEAST_MAGNITUDES = 0.05  # a smaller difference cannot be seen in a plot
+_LEAST_DIFFERENCE = {"mag": 0.05, "mag/day": 0.005}  # a smaller one cannot be seen in a plot
+_LEAST_FALL = 0.01  # in score; a group that adds less is no reason
 _OBJECTS_AT_ONCE = 256
 _P25, _TYPICAL, _P75 = map(list(PROFILE_QUANTILES).index, ("p25", "typical", "p75"))
-_FADE_DAYS = (5, 10, 15, 20, 30, 45, 70)
+_LEVELS = (*PROFILE_QUANTILES, "lowest", "highest")
+_FADES = {day: f"fade_{day}d" for day in FADE_DAYS}
 SCHEMA = pl.Schema(
     dict.fromkeys(("object_id", "feature"), pl.String)
     | dict.fromkeys(("value", "typical", "contribution"), pl.Float64)
@@ -78,58 +81,85 @@ def _explain(
     curves: LightCurves | None,
     probabilities: pl.DataFrame | None,
 ) -> Iterator[dict[str, Any]]:
-    groups, group_of = np.unique([feature.group for feature in features], return_inverse=True)
-    membership = group_of == np.arange(len(groups))[:, None]
     X, training_row = model.inputs(table)
     route = model.route(table, probabilities=probabilities)
-    profile = model.profile[route.label]
+    profiles = model.profiles(table, probabilities=probabilities)
     own_curves = _curves_of(model, table, curves, route.branch)
-    quotable = measured(table, model.columns, features, own_curves) & np.isfinite(
-        profile[:, :, _TYPICAL]
-    )
-    typical = np.where(quotable, profile[:, :, _TYPICAL], X)
-    chosen, falls = _greedy_resets(model, X, typical, training_row, route.branch, membership)
-    # A value in the middle half of its class is no reason to show, unless there is no other.
-    unusual = quotable & ((profile[:, :, _P25] > X) | (profile[:, :, _P75] < X))
-    least = np.array([_LEAST_MAGNITUDES * (feature.unit == "mag") for feature in features])
-    unusual &= abs(X - typical) >= least
-    in_play = membership[chosen].any(axis=1) & np.where(
-        unusual.any(axis=1, keepdims=True), unusual, quotable
-    )
-    blame = _blame(model, X, typical, training_row, route.branch, in_play)
-    fade_columns = {
-        d: model.columns.index(f"fade_{d}d") for d in _FADE_DAYS if f"fade_{d}d" in model.columns
-    }
+    dilation = time_dilation(model, table)
+    quotable = measured(table, model.columns, features, own_curves, dilation)
+    quotable &= np.isfinite(profiles[:, :, _TYPICAL])
+    leading = _leading(model, features, X, profiles, quotable, training_row, route.branch)
+    fades = {day: model.columns.index(n) for day, n in _FADES.items() if n in model.columns}
     for row, values in enumerate(table.iter_rows(named=True)):
-        name, curve, line = model.classes[route.label[row]], own_curves[row], None
+        class_name, curve, line = model.classes[route.label[row]], own_curves[row], None
         if curve is not None:
-            fading = {day: profile[row, column, _TYPICAL] for day, column in fade_columns.items()}
-            line = headline(curve, Typical(class_words(name)[0], fading))
-        steps = [
-            s
-            for s in np.argsort(-falls[row], kind="stable")
-            if in_play[row, membership[chosen[row, s]]].any()
-        ]
-        for step in steps[:1] + [s for s in steps[1:] if falls[row, s] > 0]:
-            column = np.where(membership[chosen[row, step]], blame[row], -np.inf).argmax()
-            feature, spread = (
-                features[column],
-                dict(zip(PROFILE_QUANTILES, profile[row, column], strict=True)),
-            )
-            words = sentence(feature, X[row, column], spread, name)
-            start, end = stretch(feature, values, curve) or (None, None)
+            fading = {
+                day * dilation[row]: profiles[row, column, _TYPICAL]
+                for day, column in fades.items()
+            }
+            line = headline(curve, Typical(Peers.of(class_name).one, fading))
+        for column, fall in leading[row]:
+            spread = dict(zip(_LEVELS, profiles[row, column], strict=True))
+            words = _worded(features[column], X[row, column], spread, class_name, curve)
+            start, end = stretch(features[column], values, curve, dilation[row]) or (None, None)
             line = line or words
-            yield spread | {
+            yield {level: spread[level] for level in PROFILE_QUANTILES} | {
                 "object_id": values["object_id"],
                 "feature": model.columns[column],
                 "value": X[row, column],
-                "contribution": falls[row, step],
-                "group": feature.group,
+                "contribution": fall,
+                "group": features[column].group,
                 "sentence": words,
                 "headline": line,
                 "mjd_start": start,
                 "mjd_end": end,
             }
+
+
+def _worded(
+    feature: Feature, value: float, spread: dict[str, float], class_name: str, curve: Curve | None
+) -> str:
+    """A reason, fitted to what the object's plot shows."""
+    peers, colour = Peers.of(class_name), "colour"
+    if curve is None:
+        return sentence(feature, value, spread, peers)
+    if curve.transient and feature.name in SO_FAR and feature.group != "luminosity":
+        peers = Peers.of(class_name, " of its age")
+    if {"g", "r"} <= {curve.band_names[band] for band in curve.rows}:
+        colour = "g − r ="
+    words = sentence(feature, value, spread, peers, colour)
+    if curve.differences is not None and feature.name in OF_AN_OUTBURST:
+        return f"In the difference images, {words[0].lower()}{words[1:]}"
+    return words
+
+
+def _leading(
+    model: Model,
+    features: list[Feature],
+    X: np.ndarray,
+    profiles: np.ndarray,
+    quotable: np.ndarray,
+    training_row: np.ndarray,
+    branch: np.ndarray,
+) -> list[list[tuple[int, float]]]:
+    """For each row, the column that speaks for each leading group and the group's contribution."""
+    groups, group_of = np.unique([feature.group for feature in features], return_inverse=True)
+    membership = group_of == np.arange(len(groups))[:, None]
+    typical = np.where(quotable, profiles[:, :, _TYPICAL], X)
+    # A value in the middle half of its class is no reason to show, unless there is no other.
+    unusual = quotable & ((profiles[:, :, _P25] > X) | (profiles[:, :, _P75] < X))
+    unusual &= abs(X - typical) >= [_LEAST_DIFFERENCE.get(f.unit, 0) for f in features]
+    shown = np.where(unusual.any(axis=1, keepdims=True), unusual, quotable)
+    chosen, falls = _greedy_resets(model, X, typical, training_row, branch, membership, shown)
+    in_play = membership[chosen].any(axis=1) & shown
+    blame = _blame(model, X, typical, training_row, branch, in_play)
+    columns = np.where(membership[chosen], blame[:, None], -np.inf).argmax(axis=2)
+    leading = []
+    for row in range(len(X)):
+        steps = [s for s in np.argsort(-falls[row], kind="stable") if np.isfinite(falls[row, s])]
+        kept = steps[:1] + [step for step in steps[1:] if falls[row, step] > _LEAST_FALL]
+        leading.append([(columns[row, step], falls[row, step]) for step in kept])
+    return leading
 
 
 def _curves_of(
@@ -171,22 +201,27 @@ def _greedy_resets(
     training_row: np.ndarray,
     branch: np.ndarray,
     membership: np.ndarray,
+    shown: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The groups that each object resets in turn, and how far its score falls at each."""
+    """The groups that each object resets in turn, and how far its score falls at each.
+
+    Only groups with a `shown` feature are tried. The fall is -inf once none is left.
+    """
     objects = np.arange(len(X))
     current, score = X.copy(), model.score_matrix(X, training_row, branch)
-    candidates = np.tile(np.arange(len(membership)), (len(X), 1))
+    untried = shown @ membership.T
     chosen, falls = [], []
-    for _ in range(min(REASONS, len(membership))):
-        width = candidates.shape[1]
-        trials = np.where(membership[candidates], typical[:, None], current[:, None])
-        after = model.score_matrix(
-            trials.reshape(-1, X.shape[1]), training_row.repeat(width), branch.repeat(width)
-        ).reshape(-1, width)
+    for _ in range(REASONS):
+        row, group = np.nonzero(untried)
+        trials = np.where(membership[group], typical[row], current[row])
+        after = np.full(untried.shape, np.inf)
+        after[row, group] = model.score_matrix(trials, training_row[row], branch[row])
         order = np.argsort(after, axis=1, kind="stable")
-        best = order[:, 0]
-        chosen.append(candidates[objects, best])
+        best, left = order[:, 0], untried.any(axis=1)
+        chosen.append(best)
         falls.append(score - after[objects, best])
-        current, score = trials[objects, best], after[objects, best]
-        candidates = np.take_along_axis(candidates, order[:, 1 : _SHORTLIST + 1], axis=1)
+        current = np.where(membership[best] & left[:, None], typical, current)
+        score = np.where(left, after[objects, best], score)
+        untried[objects, best] = False
+        np.put_along_axis(untried, order[:, _SHORTLIST + 1 :], False, axis=1)
     return np.stack(chosen, axis=1), np.stack(falls, axis=1)

@@ -10,6 +10,7 @@ from oddlight.explain.outbursts import (
     one_night,
     outburst,
     peaks_of,
+    series,
 )
 from oddlight.explain.variables import lasting, periodic
 from oddlight.vetting.curve import Curve, median
@@ -31,7 +32,7 @@ def headline(curve: Curve, typical: Typical) -> str:
 
 def _telling(curve: Curve, band: int) -> float:
     """How much a band shows: its rise plus its fall, with some weight on its number of nights."""
-    nights = curve.nightly[band]
+    nights = series(curve, band)
     peak = (nights.mag + nights.err).argmin()
     least = nights.mag - nights.err - nights.mag[peak]
     change = least[: peak + 1].max() + least[peak:].max()

@@ -25,17 +25,25 @@ class Typical(NamedTuple):
     """One member of the object's class in words, and how much it fades by days after peak."""
 
     member: str
-    fading: Mapping[int, float]
+    fading: Mapping[float, float]
+
+
+def series(curve: Curve, band: int) -> Nightly:
+    """A band's nights; or its points while they are few, as a fast transient changes in hours."""
+    rows = curve.rows[band]
+    if curve.night[-1] > 0 and len(rows) >= FEWEST_NIGHTS:
+        return curve.nightly[band]
+    return Nightly(curve.night[rows], curve.time[rows], curve.mag[rows], curve.err[rows])
 
 
 def outburst(curve: Curve, band: int, typical: Typical) -> str:
     """The rise, peak and fade in `band`, or its two brightest peaks if it has several."""
-    nights, peaks = curve.nightly[band], peaks_of(curve, band)
+    nights, peaks = series(curve, band), peaks_of(curve, band)
     time, mag = nights.time, nights.mag
     if len(peaks) > 1:
         a, b = sorted(sorted(peaks, key=lambda night: mag[night])[:2])
         what = counted(len(peaks), "outburst" if time[b] - time[a] > _APART_DAYS else "peak")
-        which = ", the brightest" if len(peaks) > 2 else ","
+        which = "; the two brightest are" if len(peaks) > 2 else ","
         return (
             f"{what.capitalize()}{which} {duration(time[b] - time[a])} apart: magnitude "
             f"{mag[a]:.1f}{curve.in_band(band)} at MJD {time[a]:.0f}, and {mag[b]:.1f} at MJD "
@@ -68,7 +76,7 @@ def outburst(curve: Curve, band: int, typical: Typical) -> str:
     if faded:
         text += f", then faded {faded:.1f} mag in {duration(days)}{_pace(faded, days, typical)}"
     elif rose and peak == len(mag) - 1:
-        text += ", its latest and brightest"
+        text += ", its latest and brightest" * bool(nights.night[peak] == curve.night[-1])
     elif days := time[-1] - time[peak if rose else first]:
         spread = np.ptp(mag[peak if rose else first :])
         how = "stayed near that" if spread < PEAK_DEPTH else f"kept within {spread:.1f} mag"
@@ -80,8 +88,7 @@ def outburst(curve: Curve, band: int, typical: Typical) -> str:
 
 def one_night(curve: Curve, band: int) -> str:
     """What `band` shows of an object that was detected on a single night."""
-    rows = curve.rows[band]
-    points = Nightly(rows, curve.time[rows], curve.mag[rows], curve.err[rows])
+    points = series(curve, band)
     text = f"Detected on one night, MJD {points.time[0]:.1f}, at magnitude {points.mag[0]:.1f}"
     text += curve.in_band(band)
     if jump := _since_limit(curve, band, points):
@@ -89,12 +96,14 @@ def one_night(curve: Curve, band: int) -> str:
     if change := _change(points, 0, -1):
         verb = "faded" if change > 0 else "rose"
         text += f", and {verb} {abs(change):.1f} mag in {duration(np.ptp(points.time))}"
+        if abs(change) > _COLOUR_CHANGE:
+            return f"{text}."  # bands taken at different hours give no colour
     return f"{text}{_colour(curve, points.time[0], points.time[-1])}."
 
 
 def peaks_of(curve: Curve, band: int) -> list[int]:
     """The brightest night of each hill that two detections support, in order of time."""
-    nights = curve.nightly[band]
+    nights = series(curve, band)
     mag = nights.mag
     if len(mag) < 3:
         return [int(mag.argmin())]

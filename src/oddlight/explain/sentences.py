@@ -3,24 +3,44 @@
 import re
 from collections.abc import Mapping
 from functools import cache
+from typing import NamedTuple
 
 from oddlight.bands import is_band
-from oddlight.explain.wording import CLASS_NAMES, COMPARISONS, LUMINOSITIES, STATEMENTS
+from oddlight.explain.wording import CLASS_NAMES, COMPARISONS, LUMINOSITIES, STATEMENTS, ZEROS
 from oddlight.extraction import Feature
 
 _CHOICE = re.compile(r"\[(.*?)\|(.*?)\]")
 _LEAST_GAP = 0.1  # mag; a smaller one in luminosity is not put in figures
 _MAGNITUDE_DECIMALS = 2  # photometry is seldom better than a hundredth of a magnitude
+_HOURLY_RATE = 2.4  # mag/day; a faster change was seen over hours, and did not go on all day
 
 
-def class_words(name: str) -> tuple[str, str]:
-    """How to say one member of a class, and several. A numbered population says nothing."""
-    if re.fullmatch(r"population \d+", name):
-        return "a similar object", "similar objects"
-    return CLASS_NAMES.get(name, (f"is typical of {name}", name))
+class Peers(NamedTuple):
+    """A class in words: "an SN Ia", "SNe Ia" and "any SN Ia"."""
+
+    one: str
+    several: str
+    every: str
+
+    @classmethod
+    def of(cls, class_name: str, suffix: str = "") -> "Peers":
+        """The words for a class, each followed by `suffix`. A numbered population says nothing."""
+        known = CLASS_NAMES.get(class_name)
+        if re.fullmatch(r"population \d+", class_name):
+            known = ("a similar object", "similar objects")
+        words = (f"is typical of {class_name}", class_name, f"all {class_name}")
+        if known:
+            words = (*known, f"any {known[0].partition(' ')[2]}")
+        return cls(*(each + suffix for each in words))
 
 
-def sentence(feature: Feature, value: float, spread: Mapping[str, float], class_name: str) -> str:
+def sentence(
+    feature: Feature,
+    value: float,
+    spread: Mapping[str, float],
+    peers: Peers,
+    colour: str = "colour",
+) -> str:
     """One feature's value beside its class's.
 
     Parameters
@@ -30,53 +50,66 @@ def sentence(feature: Feature, value: float, spread: Mapping[str, float], class_
         In the feature's unit.
     spread : mapping of str to float
         The class's `p05`, `typical` and `p95`, and its `lowest` and `highest` where known.
-    class_name : str
+    peers : Peers
+        The class.
+    colour : str, default "colour"
+        What to call a colour that does not name its bands, such as "g − r =".
 
     Returns
     -------
     str
         Such as "It faded 0.31 mag in the 30 days after peak; typical of SNe Ia is 1.9 mag."
     """
-    typical, others = spread["typical"], class_words(class_name)[1]
-    edge, whom = _passed(value, spread, class_name)
+    typical = spread["typical"]
+    mark, whom = _passed(value, spread, peers)
     if feature.name in LUMINOSITIES:
         opening = LUMINOSITIES[feature.name].format(f"{value:.1f}".replace("-", "−"))
-        whom = f"typical {others}" if edge == typical else whom
-        by = f"{abs(value - edge):.1f} mag " if abs(value - edge) >= _LEAST_GAP else ""
-        return f"{opening} it is {by}{'fainter' if value > edge else 'brighter'} than {whom}."
+        whom = f"typical {peers.several}" if mark == typical else whom
+        by = f"{abs(value - mark):.1f} mag " if abs(value - mark) >= _LEAST_GAP else ""
+        return f"{opening} it is {by}{'fainter' if value > mark else 'brighter'} than {whom}."
     template, compares = _template(feature)
+    if not compares:
+        return _statement(template, feature, value, typical, peers.several)
+    numbers = ""
+    if feature.unit in ("mag", "days"):
+        shown, usual = _amounts(value, typical, feature.unit)
+        name = f"{colour} " if feature.category == "colour" and not feature.band else ""
+        numbers = f" ({name}{shown}, against {usual})"
+    return f"{_choose(template, value > typical)} {whom}{numbers}."
+
+
+def _statement(template: str, feature: Feature, value: float, typical: float, others: str) -> str:
+    choice = _CHOICE.search(template)
+    numbers = (abs(value), abs(typical)) if choice else (value, typical)
+    shown, usual = _amounts(*numbers, feature.unit)
     if "{%}" in template:
-        return f"{template.replace('{%}', f'{value:.0%}')}; typical of {others} is {typical:.0%}."
-    if compares:
-        numbers = ""
-        if feature.unit in ("mag", "days"):
-            shown, usual = _amounts(value, typical, feature.unit)
-            numbers = f" ({'colour ' * (feature.category == 'colour')}{shown}, against {usual})"
-        return f"{_choose(template, value > typical)} {whom}{numbers}."
-    if choice := _CHOICE.search(template):
-        shown, usual = _amounts(abs(value), abs(typical), feature.unit)
-        statement = _choose(template, value >= 0).replace("{}", shown)
-        if (value >= 0) == (typical >= 0) or usual.split()[0] == "0":
-            return f"{statement}; typical of {others} is {usual}."
-        opposite = choice[1 if typical >= 0 else 2]
-        if template.index("{}") < choice.start():
-            return f"{statement}; typical of {others} is {usual} {opposite}."
-        return f"{statement}; typical {others} {opposite} {usual}."
-    shown, usual = _amounts(value, typical, feature.unit)
-    return f"{template.replace('{}', shown)}; typical of {others} is {usual}."
+        template, shown, usual = template.replace("{%}", "{}"), f"{value:.0%}", f"{typical:.0%}"
+    statement = _choose(template, value >= 0).replace("{}", shown)
+    for pattern, words in ZEROS.items():
+        if _is_zero(shown) and re.fullmatch(pattern, feature.name):
+            return words.format(others, f"{'for' if feature.unit == 'days' else 'by'} {usual}")
+    if _is_zero(usual) and not template.endswith(" is {}"):
+        return f"{statement}, unlike typical {others}."
+    if choice is None or (value >= 0) == (typical >= 0):
+        return f"{statement}; typical of {others} is {usual}."
+    opposite = choice[1 if typical >= 0 else 2]
+    if template.index("{}") < choice.start():
+        return f"{statement}; typical of {others} is {usual} {opposite}."
+    return f"{statement}; typical {others} {opposite} {usual}."
 
 
-def _passed(value: float, spread: Mapping[str, float], class_name: str) -> tuple[float, str]:
+def _is_zero(amount: str) -> bool:
+    return amount.split()[0] in ("0", "0%")
+
+
+def _passed(value: float, spread: Mapping[str, float], peers: Peers) -> tuple[float, str]:
     """The furthest mark of its class that a value lies beyond, and who is on the other side."""
-    one, several = class_words(class_name)
-    article, _, member = one.partition(" ")
-    everyone = f"any {member}" if article in ("a", "an") else f"all {several}"
     side = 1 if value > spread["typical"] else -1
-    marks = (("lowest", "highest", everyone), ("p05", "p95", f"95% of {several}"))
+    marks = (("lowest", "highest", peers.every), ("p05", "p95", f"95% of {peers.several}"))
     for low, high, whom in marks:
         if side * (value - (mark := spread.get(high if side > 0 else low, value))) > 0:
             return mark, whom
-    return spread["typical"], f"most {several}"
+    return spread["typical"], f"most {peers.several}"
 
 
 @cache
@@ -104,6 +137,8 @@ def _choose(template: str, first: bool) -> str:
 
 def _amounts(value: float, typical: float, unit: str) -> tuple[str, str]:
     """Both with their unit, to the fewest digits that tell them apart."""
+    if unit == "mag/day" and abs(value) > _HOURLY_RATE:
+        return f"{_number(value / 24, 2, unit)} mag/hour", _amounts(0, typical, unit)[1]
     for digits in range(2, 7):
         shown, usual = (_number(number, digits, unit) for number in (value, typical))
         if shown != usual:

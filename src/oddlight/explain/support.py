@@ -2,18 +2,23 @@
 
 import re
 from functools import cache
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from oddlight.extraction import Feature
-from oddlight.model import feature_matrix
+from oddlight.extraction.default import flux, outburst
+from oddlight.model import Model, feature_matrix
 from oddlight.vetting import believable_periods
-from oddlight.vetting.curve import Curve
+from oddlight.vetting.curve import Curve, median
 from oddlight.vetting.features import FROM_PERIOD
 
 _LEAST_REACH = 3.0  # days; a detection this near a day, or a quarter of its phase, measures it
 _END_REACH = 1.5  # days that a phase may lie beyond the first or last detection
+_END_DAYS = 5.0  # the first and the latest rate are means over this long
+SO_FAR = {feature.name for feature in flux.FEATURES}
+OF_AN_OUTBURST = SO_FAR | {"second_outburst"} | {feature.name for feature in outburst.FEATURES}
 _PHASES = (
     r"(?:fade_(?:blue_|red_)?)(?P<after>\d+)d",
     r"rise_(?P<before>\d+)d",
@@ -50,14 +55,25 @@ def _column(table: pl.DataFrame, name: str) -> np.ndarray:
     )
 
 
+def time_dilation(model: Model, table: pl.DataFrame) -> np.ndarray:
+    """For each row, the observed days in one day of its features: 1 + z in the rest frame."""
+    in_rest_frame = model.recipe is not None and bool(model.recipe.rest_frame)
+    return 1 + in_rest_frame * np.fmax(_column(table, "redshift"), 0)
+
+
 def measured(
-    table: pl.DataFrame, names: list[str], features: list[Feature], curves: list[Curve | None]
+    table: pl.DataFrame,
+    names: list[str],
+    features: list[Feature],
+    curves: list[Curve | None],
+    dilation: np.ndarray | float = 1.0,
 ) -> np.ndarray:
     """Objects x features: whether the value may be quoted.
 
     It may not if it is missing, describes the fold at a period that is not believable, or reads
     the outburst on a day that no detection is near (for a colour, in two bands).
     """
+    stretches = np.broadcast_to(dilation, len(table))
     given = np.isfinite(feature_matrix(table, names))
     if "period_confidence" in table.columns:
         folded = np.array(
@@ -65,8 +81,13 @@ def measured(
         )
         given &= ~(folded & believable_periods(table).is_null().to_numpy()[:, None])
     for column, name in enumerate(names):
-        if name.endswith("_fastest"):  # negative if the curve never went that way
-            given[:, column] &= _column(table, name) > 0
+        if name.endswith(("_fastest", "_limit", "second_outburst")) or name.startswith("steepest_"):
+            given[:, column] &= _column(table, name) > 0  # else it was not seen at all
+    for row, values in enumerate(
+        table.select(pl.col("^(peak_mjd|days_(ris|fad)ing)$")).iter_rows(named=True)
+    ):
+        if (curve := curves[row]) is not None:
+            _check_outburst(given[row], features, values, curve, stretches[row])
     phased = [column for column, name in enumerate(names) if _phases(name)]
     if not phased:
         return given
@@ -79,41 +100,91 @@ def measured(
         if (curve := curves[row]) is not None and np.isfinite(peak):
             near = np.zeros(days.shape, int)
             for nights in curve.nightly.values():
-                ends = np.searchsorted(nights.time, peak + days + [[[-1]], [[1]]] * reach)
+                ends = np.searchsorted(
+                    nights.time, peak + stretches[row] * (days + [[[-1]], [[1]]] * reach)
+                )
                 near += ends[1] > ends[0]
             given[row, phased] &= near.min(axis=1) >= bands_needed
     return given
 
 
+def _check_outburst(
+    given: np.ndarray,
+    features: list[Feature],
+    values: dict[str, Any],
+    curve: Curve,
+    dilation: float,
+) -> None:
+    """Unset a fitted colour without two bands in its stretch, and every outburst feature of a
+    source whose difference flux changes sign, since it has no outburst to describe."""
+    changes_sign = not curve.transient and (curve.differences or curve).sign.min() < 0
+    for column in np.flatnonzero(given):
+        feature = features[column]
+        if changes_sign and feature.name in OF_AN_OUTBURST:
+            given[column] = False
+        elif feature.name in SO_FAR and feature.category == "colour":
+            start, end = stretch(feature, values, None, dilation) or (np.inf, 0)
+            inside = (curve.time > start - _END_REACH) & (curve.time < end + _END_REACH)
+            given[column] = len(set(curve.band[inside & (curve.sign >= 0)].tolist())) > 1
+
+
 def stretch(
-    feature: Feature, values: dict[str, float], curve: Curve | None
+    feature: Feature, values: dict[str, Any], curve: Curve | None, dilation: float
 ) -> tuple[float, float] | None:
     """The first and last MJD that a feature is about; None if it is about the whole curve.
 
-    `values` is the object's row of the feature table.
+    `values` is the object's row of the feature table, whose days are `dilation` times shorter
+    than observed ones.
     """
-    if curve is not None and feature.name in (*_AT_BRIGHTEST, "faintest_night") and curve.rows:
-        side = 1 if feature.name == "faintest_night" else -1
-        _, night = max(
-            max(zip(side * (n.mag - np.median(n.mag)), n.night, strict=True))
+    name = feature.name
+    if curve is not None and curve.rows and (times := _points_of(name, values, curve)).size:
+        return times[0], times[-1]
+    so_far = name in SO_FAR
+    keys = (
+        ("peak_mjd", "days_rising", "days_fading")
+        if so_far
+        else ("outburst_mjd", "rise_time", "fade_time")
+    )
+    peak, rose, faded = (values.get(key) for key in keys)
+    if peak is None or (days := _days_of(name, values, -(rose or 0), faded or 0)) is None:
+        return None
+    start, end = (peak + dilation * day for day in days)
+    if curve is not None:
+        start, end = np.clip([start, end], curve.time[0], curve.time[-1])
+    return start, end
+
+
+def _points_of(name: str, values: dict[str, Any], curve: Curve) -> np.ndarray:
+    """The times of the one night, or the separate outburst, that a feature is about."""
+    if name in (*_AT_BRIGHTEST, "faintest_night"):
+        side = 1 if name == "faintest_night" else -1
+        each = (
+            zip(side * (n.mag - median(n.mag)), n.night, strict=True)
             for n in curve.nightly.values()
         )
-        times = curve.time[curve.night == night]
-        return times[0], times[-1]
-    peak, rose, faded = (values.get(name) for name in ("outburst_mjd", "rise_time", "fade_time"))
-    if peak is None or rose is None or faded is None:
-        return None
-    if days := _phases(feature.name):
+        return curve.time[curve.night == max(map(max, each))[1]]
+    if name == "second_outburst" and (date := values.get("second_outburst_mjd")):
+        return curve.time[curve.season == curve.season[abs(curve.time - date).argmin()]]
+    return np.empty(0)
+
+
+def _days_of(
+    name: str, values: dict[str, Any], first: float, last: float
+) -> tuple[float, float] | None:
+    """The days from peak that a feature is about, in an outburst from `first` to `last`."""
+    if days := _phases(name):
         margin = _LEAST_REACH * (len(days) == 1)
-        return peak + days[0] - margin, peak + days[-1] + margin
-    if feature.name.startswith("fade_time_"):
-        return peak, peak + values[feature.name]
-    if feature.name.startswith("rise_time_"):
-        return peak - values[feature.name], peak
-    if feature.name.startswith(("rise_", "early_dip")):
-        return peak - rose, peak
-    if feature.name.startswith(("fade_", "rebrightening", "reddening_")):
-        return peak, peak + faded
-    if feature.name.startswith(("outburst_", "colour_")):
-        return peak - rose, peak + faded
-    return None
+        return days[0] - margin, days[-1] + margin
+    if name.startswith(("fade_time_", "rise_time_")):
+        return (0, values[name]) if name.startswith("fade") else (-values[name], 0)
+    if name.startswith("first_"):
+        return first, min(first + _END_DAYS, last)
+    if name.startswith("latest_"):
+        return max(last - _END_DAYS, first), last
+    if name.endswith("_limit"):
+        return (first, first) if name.startswith("rise") else (last, last)
+    if name.startswith(("rise", "days_rising", "early_dip")):
+        return first, 0
+    if name.startswith(("fade", "days_fading", "rebrightening", "reddening_")):
+        return 0, last
+    return (first, last) if name in SO_FAR or name.startswith(("outburst_", "colour_")) else None

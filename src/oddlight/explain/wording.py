@@ -19,13 +19,13 @@ STATEMENTS = {
     r"rise_fastest": "It rose at up to {}",
     r"rise_seen": "It rose {} from the outburst's first detection to its peak",
     r"rise_time": "It peaked {} after the outburst's first detection",
-    r"first_rate": "It [faded|rose] {} in its first days",
-    r"latest_rate": "It [faded|rose] {} in the latest days of its outburst",
+    r"first_rate": "It [faded|rose] {} at first",
+    r"latest_rate": "It [faded|rose] {} most recently (up to 40 days after peak)",
     r"overall_rate": "It [faded|rose] {} on average",
     r"risen": "It rose {} from the outburst's first detection",
     r"faded": "It faded {} within 40 days of its peak",
     r"days_rising": "It was seen rising for {}",
-    r"days_fading": "It was followed for {} after its peak",
+    r"days_fading": "It was seen fading for {}",
     r"colour_rate": "It [reddened|grew bluer] by {} on average",
     r"fit_scatter": "Its points scatter by {} about a smooth rise and fall",
     r"steepest_rise": "Between two detections it rose by at least {}",
@@ -72,6 +72,12 @@ STATEMENTS = {
     r"fold_amplitude": "Its folded curve spans {}",
 }
 
+#: What a value of zero means, followed by the class and its typical value.
+ZEROS = {
+    r"days_rising|rise_time|risen|rise_seen": "It was brightest when first seen; typical {} rise {}.",
+    r"days_fading|fade_time|faded|fade_seen": "It has not been seen to fade; typical {} fade {}.",
+}
+
 #: Comparisons with the class, for values that say little alone. The choice is: higher first.
 COMPARISONS = {
     r"colour_0d": "At peak it is [redder|bluer] than",
@@ -81,8 +87,8 @@ COMPARISONS = {
     r"colour_(bluest|reddest)": "At its {1} it is [redder|bluer] than",
     r"colour_last": "When last seen in two bands it was [redder|bluer] than",
     r"first_colour": "At first detection it was [redder|bluer] than",
-    r"middle_colour": "Halfway through its outburst so far it was [redder|bluer] than",
-    r"latest_colour": "In the latest days of its outburst it was [redder|bluer] than",
+    r"middle_colour": "In mid-outburst it was [redder|bluer] than",
+    r"latest_colour": "Most recently (up to 40 days after peak) it was [redder|bluer] than",
     r"turnover": "Its curve bends over at the top [more|less] sharply than that of",
     r"median_(.+)-(.+)": "In {1} − {2} it is [redder|bluer] than",
     r"reddening_per_mag": "For how much it faded, it reddened [more|less] than",
@@ -141,7 +147,7 @@ CLASS_NAMES = {
     "DSCT": ("a δ Scuti star", "δ Scuti stars"),
     "E": ("an eclipsing binary", "eclipsing binaries"),
     "LPV": ("a long-period variable", "long-period variables"),
-    "Periodic-Other": ("another periodic star", "other periodic stars"),
+    "Periodic-Other": ("a miscellaneous periodic star", "miscellaneous periodic stars"),
     "AGN": ("an AGN", "AGN"),
     "QSO": ("a quasar", "quasars"),
     "Blazar": ("a blazar", "blazars"),

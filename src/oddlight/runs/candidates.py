@@ -13,8 +13,10 @@ AT_LEAST = 100
 AT_MOST = 1_000
 CLEAN = ~(pl.col("set_apart") | pl.col("out_of_scope"))
 LIKENESS = 0.65  # cosine; unrelated candidates are near 0, and two Algols near 0.8
+TRANSIENT_LIKENESS = 0.85  # stricter: a transient that is passed over today is lost
 
 _LARGEST_DEPARTURE = 4.0  # scaled units; so that no one feature decides a likeness
+_SPAN_RATIO = 3.0  # curves whose lengths differ by more do not look alike
 _FIRST_COLUMNS = (
     "object_id", "rank", "score", "p_value", "flagged", "branch", "class", "class_probability",
     "class_rank", "ra", "dec", "n_points", "time_span", "period", "headline", "reasons", "concerns",
@@ -76,9 +78,14 @@ def group_look_alikes(
         branch = candidates["branch"].to_numpy()
         directions = _directions(model, table, branch)
         likeness = np.where(branch[:, None] == branch, directions @ directions.T, 0)
+        short_lived = np.array(model.router.branches)[model.scope.short_lived]
+        needed = np.where(np.isin(branch, short_lived), TRANSIENT_LIKENESS, LIKENESS)
+        if "time_span" in table.columns:
+            span = np.log(table["time_span"].fill_null(0).to_numpy() + 1)
+            likeness[abs(span[:, None] - span) > np.log(_SPAN_RATIO)] = 0
         for row in range(1, len(leader)):
             to_leaders = likeness[row, :row] * (leader[:row] == np.arange(row))
-            if to_leaders.max() > LIKENESS:
+            if to_leaders.max() > needed[row]:
                 leader[row] = to_leaders.argmax()
     follows = leader != np.arange(len(leader))
     return candidates.with_columns(
@@ -98,6 +105,7 @@ def _directions(model: "Model", table: pl.DataFrame, branch: np.ndarray) -> np.n
         departure[branch == name] -= np.median(
             by_class[model.router.branch_of_class == index], axis=0
         )
+    departure[np.isnan(model.profiles(table)[:, :, 0])] = 0  # columns that only route
     departure = np.nan_to_num(departure).clip(-_LARGEST_DEPARTURE, _LARGEST_DEPARTURE)
     return departure / np.maximum(np.linalg.norm(departure, axis=1, keepdims=True), 1e-9)
 

@@ -19,6 +19,7 @@ CONCERNS = {
     "unaligned_fields": "Fields that cannot be aligned",
     "asteroid": "A known asteroid",
     "maybe_moving": "Seen for minutes only",
+    "bad_subtraction": "Negative spikes among positive detections",
     "bogus": "Low real-bogus score",
     "period_alias": "Period may be an alias",
     "period_edge": "Period at the edge of the search",

@@ -47,7 +47,7 @@ class Curve:
     unseen : numpy.ndarray
         Time, band and limiting magnitude of the visits without a detection, shape (m, 3).
     differences : Curve or None
-        The same points in difference magnitudes, where `mag` hides negative subtractions.
+        The same points in difference magnitudes, if `mag` has the reference source added.
     """
 
     time: np.ndarray
@@ -188,9 +188,10 @@ def each_curve(
         if delivered.transient or (recipe.photometry == "difference" and not below.any()):
             yield name, delivered
         else:
+            differs = (points.mag[rows] != points.raw_mag[rows]).any()
             sign = np.where(negative[rows], -1, positive)
             apparent = replace(delivered, mag=points.mag[rows], err=points.err[rows], sign=sign)
-            yield name, replace(apparent, differences=delivered if below.any() else None)
+            yield name, replace(apparent, differences=delivered if differs else None)
 
 
 def _with_signs(curves: LightCurves) -> set[str]:

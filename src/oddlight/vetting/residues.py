@@ -12,6 +12,8 @@ _RESIDUE_DAYS = 300.0  # a radioactive tail fades 3 mag in this time
 _BOTH_BANDS_DAYS = 450.0  # interaction and accretion can hold every band level for a year
 _LEVEL_DRIFT = 0.15  # mag; the most that a level moves from its first half to its second
 _LEVEL_SCATTER = 0.2  # mag; that of subtractions near the limit
+_OUTBURST_HEIGHT = 0.4  # mag above the level; twice its scatter
+_STRAY_SHARE = 0.2  # a band with less of its points away from the outburst has no level
 _TAIL_DAYS = 200.0  # a lone detection this soon after the last may be the real tail
 _STRAY_NIGHTS = 2  # more in one group may be a precursor or a second outburst
 _BLIND_DAYS = 35.0  # a supernova rises and falls within a gap this long
@@ -23,7 +25,7 @@ def template(curve: Curve) -> Iterator[Fault]:
     It must be negative where signs are known, and be seen in most forced measurements. Without
     signs it must be in one band only, or hold for longer than real plateaus do.
     """
-    if np.ptp(curve.time) < _RESIDUE_DAYS or not (curve.transient or curve.sign.min() < 0):
+    if np.ptp(curve.time) < _RESIDUE_DAYS or curve.sign.min() > 0:
         return
     # What lingers can outshine what is left of the outburst, which is then the curve's beginning.
     for peak in (_peak_time(curve), curve.time[0]):
@@ -44,6 +46,8 @@ def template(curve: Curve) -> Iterator[Fault]:
             or (len(level) == len(lasting) and span > _BOTH_BANDS_DAYS)
         ):
             continue
+        if not (negative or curve.transient or _is_transient(curve, away, level)):
+            continue
         name = curve.band_names[curve.band[main][0]]
         how = ", below the reference" if negative else " alone" if len(lasting) == 1 else ""
         sentence = (
@@ -53,6 +57,25 @@ def template(curve: Curve) -> Iterator[Fault]:
         )
         yield Fault("in_template", sentence, np.any(level, axis=0), _restored(curve, level, peak))
         return
+
+
+def _is_transient(curve: Curve, away: np.ndarray, levels: list[np.ndarray]) -> bool:
+    """Whether a curve that looks lasting is one outburst and a residue, judged without signs.
+
+    A star at rest is seen in every band and erupts again. A residue leaves some band empty, or
+    is reached from below, as the difference flux passes through zero.
+    """
+    reached_from_below = False
+    for late in levels:
+        level, own = median(curve.mag[late]), curve.band == curve.band[late][0]
+        if np.sum(curve.mag[late] < level - _OUTBURST_HEIGHT) > _STRAY_NIGHTS:
+            return False
+        dip = own & ~away & (curve.mag > level + np.maximum(3 * curve.err, _LEVEL_SCATTER))
+        reached_from_below |= dip.sum() >= _STRAY_NIGHTS
+    empty = [rows for rows in curve.rows.values() if away[rows].mean() < _STRAY_SHARE]
+    level = min(median(curve.mag[late]) for late in levels)
+    erupts = np.sum(curve.mag[~away] < level - _OUTBURST_HEIGHT) >= _RESIDUE_NIGHTS / 2
+    return erupts and (reached_from_below or any(len(rows) >= _RESIDUE_NIGHTS for rows in empty))
 
 
 def _peak_time(curve: Curve) -> float:
