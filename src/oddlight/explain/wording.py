@@ -74,7 +74,7 @@ STATEMENTS = {
 
 #: What a value of zero means, followed by the class and its typical value.
 ZEROS = {
-    r"days_rising|rise_time|risen|rise_seen": "It was brightest when first seen; typical {} rise {}.",
+    r"days_rising|rise_time|risen|rise_seen": "It was first seen at peak; typical {} rise {}.",
     r"days_fading|fade_time|faded|fade_seen": "It has not been seen to fade; typical {} fade {}.",
 }
 
