@@ -27,7 +27,9 @@ class Detector(BaseEstimator, ABC):
 
     def _rows(self, X: Any, **checks: Any) -> np.ndarray:
         finite = "allow-nan" if self._ALLOWS_GAPS else True
-        return validate_data(self, X, dtype=np.float32, ensure_all_finite=finite, **checks)
+        # Unscaled features, such as an energy in erg, can overflow single precision.
+        precision = np.float64 if self._ALLOWS_GAPS else np.float32
+        return validate_data(self, X, dtype=precision, ensure_all_finite=finite, **checks)
 
     @abstractmethod
     def _fit(self, X: np.ndarray, classes: np.ndarray) -> Scorer:
