@@ -32,6 +32,8 @@ MOMENT = pl.lit(datetime(1858, 11, 17)) + pl.duration(seconds=MJD * 86400)
         ("time (s)", MJD * 86400, "observer"),
         ("date", MOMENT, "observer"),
         ("date", MOMENT.dt.strftime("%Y/%m/%d %H:%M"), "observer"),
+        ("date", MOMENT.dt.strftime("%-d %b %Y %H:%M"), "observer"),
+        ("date", MOMENT.dt.strftime("%Y %B %-d.125"), "observer"),
         ("DATE-OBS", MOMENT.dt.strftime("%Y-%m-%dT%H:%M:%S.000Z"), "observer"),
         ("time", (MOMENT + timedelta(hours=2)).dt.strftime("%Y-%m-%dT%H:%M:%S+02:00"), "observer"),
     ],

@@ -83,11 +83,35 @@ def test_a_votables_time_frame(table, tmp_path):
     assert set(assert_reads_as(path, table).objects["time_system"]) == {"barycentric"}
 
 
+def test_a_row_of_units_under_the_header(table, tmp_path):
+    text = table.with_columns(MJD * 24).rename({"mjd": "time"}).write_csv()
+    path = written(tmp_path / "a.csv", text.replace("\n", "\n,[hr],,mag,mag\n", 1))
+    assert not assert_reads_as(path, table).dropped
+
+
+def test_an_origin_in_a_comment(table, tmp_path):
+    text = table.with_columns(MJD - 56999.5).rename({"mjd": "time"}).write_csv()
+    assert_reads_as(written(tmp_path / "a.csv", f"# Times are BJD - 2457000\n{text}"), table)
+
+
+def test_a_unit_that_is_not_of_time_is_refused(table):
+    cycles = table.rename({"mjd": "time [cycles]"})
+    assert_refused(cycles, "not one of time")
+    assert_reads_as(cycles, table, columns={"mjd": "time [cycles]"})
+
+
+def test_joined_tables_with_different_headers_are_refused(table, tmp_path):
+    text = table.write_csv() + table.select(table.columns[::-1]).write_csv()
+    assert_refused(written(tmp_path / "a.csv", text), "second, different header")
+
+
 def test_an_error_keeps_its_own_unit(table):
     flux = 10 ** (0.4 * (23.9 - pl.col("mag")))
     error = flux * pl.col("mag_err") / 1.0857362 / 1000
     in_flux = {"flux (uJy)": flux, "flux_err (mJy)": error}
     assert_reads_as(table.with_columns(**in_flux).drop("mag", "mag_err"), table)
+    in_percent = {"flux (uJy)": flux, "flux_err [%]": pl.col("mag_err") * 100 / 1.0857362}
+    assert_reads_as(table.with_columns(**in_percent).drop("mag", "mag_err"), table)
     in_mmag = table.with_columns((pl.col("mag_err") * 1000).alias("mag_err [mmag]"))
     assert_reads_as(in_mmag.drop("mag_err"), table)
 
@@ -100,7 +124,8 @@ def test_single_precision_julian_dates_are_refused(table):
 @pytest.mark.parametrize(
     ("name", "limit", "other"),
     [("nondet", "true", "false"), ("l_mag", ">", " "), ("Upperlimit", "T", "F"), ("limit", 1, 0),
-     ("is_UL", 1, 0), ("mag_err", float("inf"), 0.1), ("detected", 0, 1)],
+     ("is_UL", 1, 0), ("mag_err", float("inf"), 0.1), ("detected", 0, 1),
+     ("type", "upper limit", "seen")],
 )  # fmt: skip
 def test_limits_are_not_detections(table, tmp_path, name, limit, other):
     table.with_columns(pl.Series(name, [limit] * 2 + [other] * 22)).write_csv(tmp_path / "a.csv")

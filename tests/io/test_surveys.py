@@ -376,3 +376,8 @@ def test_a_dialect_of_the_users_own(tmp_path):
     ]
     assert_refused({"time": "T"}, "'time' is not a role", lambda roles: Dialect("a", "b", roles))
     assert_refused(Dialect("all"), "give marks", register_dialect)
+
+
+def test_each_bands_error_may_follow_it_under_one_name(tmp_path):
+    points = read(written(tmp_path / "a.dat", "MJD B err V err\n59000 12 0.1 13 0.2\n")).points
+    assert points.select("band", "mag", "mag_err").rows() == [("B", 12, 0.1), ("V", 13, 0.2)]

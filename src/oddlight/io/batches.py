@@ -164,7 +164,7 @@ class _Reader:
     def _parts(self, document: Document) -> Iterator[Part]:
         if self.pairs.wants(document):
             return self.pairs.frames(document)
-        return tabular.load(document, set(self.chosen.values()), points_only=True)
+        return tabular.load(document, set(self.chosen.values()), needed="points")
 
     def _add(self, piece: _Piece) -> Iterator[pl.DataFrame]:
         frame = piece.frame

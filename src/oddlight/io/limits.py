@@ -2,6 +2,7 @@
 
 MIB = 1 << 20
 
+MAX_MAGNITUDE = 50  # 99.99, 100 and -999 are placeholders
 MAX_POINTS = 200_000  # of one object
 MAX_LINE_BYTES = 1 * MIB
 MAX_ALERT_BYTES = 64 * MIB  # one message, or one block of an Avro container

@@ -34,11 +34,11 @@ ROLES = by_role(
     flux_err="fluxerr fluxerror psffluxerr pdcsapfluxerr eflux dflux fluxunc "
     "fluxsigma sigmaflux ferr error err uncertainty sigma",
     zero_point="zeropoint zp magzp zpt <zeropoint> <zp>",
-    limit="limitingmag limitingmagnitude diffmaglim maglim limmag upperlimit limit",
+    limit="limitingmag limitingmagnitude diffmaglim maglim limmag upperlimit limit lim",
     is_limit="islimit isupperlimit upperlimit upperlim uplim ulim isul ul nondetection nondet "
-    "isnondetection fainterthan lmag lomag lflux limit",
-    detected="detected detectedbool isdetection isdetected detection",
-    kind="kind tag",
+    "isnondetection fainterthan lmag lomag lflux limit lim",
+    detected="detected detectedbool isdetection isdetected detection det",
+    kind="kind tag type",
     good="good isgood",
     rejected="rejected isrejected reject bad isbad",
     sign="sign isdiffpos",

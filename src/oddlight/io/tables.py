@@ -36,20 +36,22 @@ class FeatureTable:
     unread: dict[str, str] = field(default_factory=dict)
 
 
-def _frames(source: Source, chosen: Mapping[str, str]) -> Iterator[pl.DataFrame]:
+def _frames(
+    source: Source, chosen: Mapping[str, str], needed: tabular.Needed = "all"
+) -> Iterator[pl.DataFrame]:
     if isinstance(source.table, LightCurves):
         raise OddlightError("light curves were given where a table of objects is needed")
     if source.table is not None:
         return tabular.slices(source.table)
-    parts = tabular.load(Document(source.name), set(chosen.values()), points_only=False)
+    parts = tabular.load(Document(source.name), set(chosen.values()), needed=needed)
     return (part.frame for part in parts)
 
 
 def table_frames(source: Any, names: Set[str]) -> Iterator[pl.DataFrame]:
-    """Any table as it is, in frames of bounded size. `names` help to find a text file's header."""
+    """Any table, in frames of bounded size, with at least the columns of these canonical names."""
     for each in expand(source):
         with errors_naming(each.name):
-            yield from _frames(each, {name: name for name in names})
+            yield from _frames(each, {name: name for name in names}, "chosen")
 
 
 def _id_column(frame: pl.DataFrame, chosen: Mapping[str, str]) -> str | None:
@@ -338,7 +340,7 @@ def holds_features(sources: Iterable[Source], *, columns: Mapping[str, str] | No
 def _peek(source: Source, chosen: Mapping[str, str]) -> pl.DataFrame:
     if source.path is None:
         return Part(next(_frames(source, chosen)), source.header).labelled()
-    parts = tabular.load(Document(source.name), set(chosen.values()), points_only=True, peek=True)
+    parts = tabular.load(Document(source.name), set(chosen.values()), needed="points", peek=True)
     return next(parts).labelled()
 
 

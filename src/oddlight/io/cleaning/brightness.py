@@ -8,7 +8,8 @@ from oddlight.curves import FLUX_ZERO_POINT, POINT_KIND
 from oddlight.errors import OddlightError
 from oddlight.io.cleaning import cells, units
 from oddlight.io.cleaning.columns import BRIGHTNESS, FILE, Table
-from oddlight.io.names import canonical
+from oddlight.io.limits import MAX_MAGNITUDE
+from oddlight.io.names import canonical, split_unit
 
 MAG_PER_LOG_FLUX = 1.0857362047581294  # 2.5 / ln 10
 MAX_REFERENCE_DISTANCE = 1.4  # arcsec; ALeRCE's, for adding the reference source's light
@@ -45,7 +46,8 @@ def measurements(table: Table, kind: str | None) -> dict[str, pl.Expr]:
     if scale is not None and not kind and table.has("zero_point"):
         depth = pl.coalesce(_lit(limit), _magnitude(LIMIT_SIGMA * found["flux_err"]))
     if depth is not None:
-        bare = pl.coalesce(found["mag"], found.get("flux", _lit(None))).is_null()
+        real = pl.when(found["mag"].abs() <= MAX_MAGNITUDE).then(found["mag"])
+        bare = pl.coalesce(real, found.get("flux", _lit(None))).is_null()
         bare &= depth.is_not_null()
         kinds.append(_limit_where(bare))
         found["mag"] = pl.when(bare).then(depth).otherwise(found["mag"])
@@ -64,8 +66,8 @@ def _limit_where(condition: pl.Expr) -> pl.Expr:
 
 
 def _stated_kinds(table: Table, *, has_flux: bool) -> Iterator[pl.Expr]:
-    if (column := table.get("kind")) is not None:
-        yield pl.lit(cells.translate(column, lambda text: _KINDS.get(canonical(text)), pl.String))
+    for words in table.frame.select(table.candidates("kind")).select(~pl.selectors.nested()):
+        yield pl.lit(cells.translate(words, lambda text: _KINDS.get(canonical(text)), pl.String))
     for name in table.candidates("is_limit"):
         column = table.frame[name]
         if not (cells.numbers(column) > 1).any():  # or else `limit` holds magnitudes
@@ -154,6 +156,8 @@ def _flux_scale(table: Table) -> pl.Expr | None:
 def _fluxes(table: Table, role: str, scale: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
     """A flux and its error in microjansky. The error may have a unit of its own."""
     flux, error = (table.numbers(each, strict=True) for each in (role, f"{role}_err"))
+    if flux is not None and error is not None and split_unit(error.name)[1] == "%":
+        error = (flux.abs() * error / 100).alias("error")
     own = None if error is None else units.microjansky_per_unit(error.name)
     error_scale = pl.lit(own) if own and "zero_point" not in table.chosen else scale
     return (
@@ -203,7 +207,7 @@ def _apparent(
         mag, err = _magnitude_and_error(total, flux_err)
     else:
         return {}
-    usable = (mag.abs() < 50) & (err > 0) & (err < 99)  # ALeRCE writes 100 for undefined
+    usable = (mag.abs() < MAX_MAGNITUDE) & (err > 0) & (err < 99)  # ALeRCE writes 100 for undefined
     return {
         "apparent_mag": pl.when(usable).then(mag),
         "apparent_mag_err": pl.when(usable).then(err),

@@ -7,7 +7,10 @@ import polars as pl
 
 from oddlight.errors import OddlightError
 
-_MISSING = ["", "-", "--", "?", "n/a", "na", "nan", "none", "null", "<na>", "nat", "#n/a", "\\n"]
+_MISSING = [
+    "", "-", "--", "---", "—", "...", "…", "?", "n/a", "na", "nan", "none", "null", "<na>", "nat",
+    "#n/a", "\\n", "\\nodata", "indef",
+]  # fmt: skip
 _NO_ID = r"^(|nan|NaN|null|NULL|None|<NA>)$"  # as programs write a missing value into text
 _ROUNDED = r"^\s*(\d(\.\d+)?[eE]\+\d\d|\d{17,}\.0)\s*$"
 _FLAGS = {

@@ -152,7 +152,9 @@ class Table:
     def _of_band(self, band: str, columns: Mapping[str, tuple[str, ...]]) -> "Table":
         roles = {**self.dialect.roles, "band": (), **columns}
         dialect = replace(self.dialect, columns=roles, per_band={}, band=band)
-        return Table(self.frame, self.chosen, self.where, dialect)
+        own = [name for names in columns.values() for name in names if name in self.names]
+        alike = {each for name in own for each in self.spellings[canonical(name)]} - set(own)
+        return Table(self.frame.drop(alike), self.chosen, self.where, dialect)
 
     def _is_catalogue(self) -> bool:
         """A table with one row for each object may have a date and magnitudes too."""

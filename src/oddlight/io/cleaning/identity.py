@@ -31,7 +31,7 @@ class MissingId(OddlightError):
 
 
 def id_column(table: Table) -> str | None:
-    """The column of object ids. A blank one, a row counter or a list of references is none.
+    """The column of object ids. A blank name, a row counter or a list of references is none.
 
     Raises
     ------
@@ -63,6 +63,8 @@ def _holds_ids(table: Table, name: str) -> pl.Series:
         timed = rows.with_columns(time=table.frame[table.candidates("mjd")[0]])
         if (counters := timed.group_by("file").agg(counter=counter)["counter"]).any():
             return ~counters
+    if usual.endswith("id") and usual not in ("id", "sourceid"):
+        return pl.Series([True])  # even if blank: its rows are then counted as having no id
     lengths = rows["file"].rle().struct.field("len")
     first_rows = column.gather(lengths.cum_sum() - lengths)
     if not cells.is_blank(first_rows).any():

@@ -10,12 +10,11 @@ from oddlight.fields import FIELDS
 from oddlight.io.cleaning import duplicates
 from oddlight.io.cleaning.raw import PHOTOMETRY, RAW_SCHEMA, concat, problem_rows
 from oddlight.io.cleaning.times import direction, to_observer
-from oddlight.io.limits import MAX_POINTS
+from oddlight.io.limits import MAX_MAGNITUDE, MAX_POINTS
 from oddlight.io.surveys.releases import align_fields, unaligned_offsets
 
 MIN_REAL_BOGUS = 0.55
 MJD_RANGE = (-50_000, 100_000)  # the years 1722 to 2132; times since an event fit as well
-MAX_MAGNITUDE = 50  # 99.99, 100 and -999 are placeholders
 _CONVERTED_STEP = 2e-5  # days: how well times agree that were brought to one system
 
 DUPLICATE, NO_ID = "duplicate", "no object id"

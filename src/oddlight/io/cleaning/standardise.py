@@ -11,7 +11,7 @@ from oddlight.io.cleaning import cells, identity, times, units
 from oddlight.io.cleaning.brightness import measurements
 from oddlight.io.cleaning.columns import BRIGHTNESS, FILE, FILE_BAND, OWN_ID, PATH_IDS, Table
 from oddlight.io.cleaning.raw import PHOTOMETRY, RAW_SCHEMA, concat
-from oddlight.io.names import canonical
+from oddlight.io.names import USUAL_NAMES, canonical, names_role
 from oddlight.io.surveys import snana, ztf
 from oddlight.io.surveys.dialect import as_tuple
 
@@ -107,12 +107,11 @@ def _times(table: Table, exact: bool) -> dict[str, pl.Series]:
     time, files = table.get("mjd"), table.frame[FILE]
     if time is None:
         raise table.lacks("mjd", "time")
-    if "mjd" not in table.chosen and times.may_be_spreadsheet_days(time):
-        raise OddlightError(
-            f"column {time.name!r} may hold a spreadsheet's day counts; save it as ISO dates, or "
-            f"say that it holds MJD with --column mjd={time.name}"
-        )
+    if "mjd" not in table.chosen:
+        times.check_meaning(time)
     mjd = times.to_mjd(time, files, table.dialect.time_origin)
+    if (failed := cells.unreadable(time, mjd)) is not None:
+        _refuse_second_header(table.frame.filter(failed).head(_FEW_ROWS))
     cells.check_readable(time, mjd, expected="an MJD, a JD or an ISO date", where=table.where)
     found = {"mjd": mjd}
     if not exact and (steps := times.rounding_steps(time, mjd, files)) is not None:
@@ -122,6 +121,17 @@ def _times(table: Table, exact: bool) -> dict[str, pl.Series]:
     elif (stated := table.get("single_precision")) is not None:
         found["single_precision"] = cells.flags(stated)
     return found
+
+
+def _refuse_second_header(rows: pl.DataFrame) -> None:
+    """Joined files may have their columns in different orders."""
+    for row in rows.select(pl.selectors.string()).iter_rows():
+        names = [cell for cell in row if cell]
+        if names_role(names, "mjd") and len(USUAL_NAMES.intersection(map(canonical, names))) > 2:
+            raise OddlightError(
+                f"it has a second, different header ({', '.join(names[:3])}, ...); "
+                "keep each table in a file of its own"
+            )
 
 
 def _identity(table: Table, id_column: str | None) -> dict[str, pl.Series]:

@@ -31,6 +31,7 @@ _COARSEST_STEP = 0.01  # days; an MJD in single precision steps by 0.004, and a 
 _ROUNDINGS = (1e-2, 1e-3, 1e-4, SECOND, 1e-5, 1e-6, 1e-7)  # days
 _FLOAT_NOISE = 1e-9  # days; a JD in double precision is good to a quarter of this
 _ISO_FORMATS = ("%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%dT%H:%M", "%Y-%m-%d")
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _LIGHT_DAYS_PER_AU = 499.004784 * SECOND
 
 
@@ -77,7 +78,7 @@ def to_mjd(column: pl.Series, files: pl.Series, origin: float | None = None) -> 
     """
     if column.dtype.is_temporal():
         return _from_timestamps(column)
-    values, scale = cells.numbers(column), days_per_unit(column.name)
+    values, scale = cells.numbers(column), days_per_unit(column.name) or 1
     _check_precision(column, values, scale)
     value, stated = pl.col("value"), _origin_of(column.name)
     if stated is not None:
@@ -115,7 +116,8 @@ def rounding_steps(column: pl.Series, mjd: pl.Series, files: pl.Series) -> pl.Se
     days = np.nan_to_num(mjd.to_numpy(), nan=0, posinf=0, neginf=0)
     if column.dtype == pl.Float32:
         values = np.nan_to_num(column.to_numpy(), nan=0, posinf=0, neginf=0)
-        return pl.Series(np.abs(np.spacing(values)) * days_per_unit(column.name), dtype=pl.Float64)
+        scale = days_per_unit(column.name) or 1
+        return pl.Series(np.abs(np.spacing(values)) * scale, dtype=pl.Float64)
     runs = files.rle().struct.field("len").to_numpy().astype(np.int64)
     starts, steps = np.cumsum(runs) - runs, np.full(len(runs), np.nan)
     for step in _ROUNDINGS if len(days) else ():
@@ -134,11 +136,24 @@ def _are_multiples(days: np.ndarray, step: float) -> np.ndarray:
     return np.abs(days - np.rint(days / step) * step) < _FLOAT_NOISE
 
 
-def may_be_spreadsheet_days(column: pl.Series) -> bool:
-    """Whether a column of dates holds numbers that could be MJD or a spreadsheet's day counts."""
-    if _statement(column.name).strip() not in _DATES or column.dtype.is_temporal():
-        return False
-    return bool(cells.numbers(column).is_between(*_SPREADSHEET_DAYS).any())
+def check_meaning(column: pl.Series) -> None:
+    """Refuse numbers that may not be days, or may count from a spreadsheet's origin."""
+    name, advice = column.name, f'--column "mjd={column.name}"'
+    if column.dtype.is_temporal():
+        return
+    if (
+        _statement(name).strip() in _DATES
+        and cells.numbers(column).is_between(*_SPREADSHEET_DAYS).any()
+    ):
+        raise OddlightError(
+            f"column {name!r} may hold a spreadsheet's day counts; save it as ISO dates, or "
+            f"say that it holds MJD with {advice}"
+        )
+    is_open = canonical(name) in ("time", "t") and "jd" not in _statement(name)
+    if is_open and days_per_unit(name) is None and cells.numbers(column).count():
+        raise OddlightError(
+            f"the unit of column {name!r} is not one of time; say that it holds days with {advice}"
+        )
 
 
 def _from_timestamps(column: pl.Series) -> pl.Series:
@@ -148,8 +163,12 @@ def _from_timestamps(column: pl.Series) -> pl.Series:
 
 
 def _from_iso(column: pl.Series) -> pl.Series:
-    text = pl.first().str.strip_chars().str.replace(r" ?UTC?$", "").str.replace(" ", "T")
-    text = text.str.replace(r"^(\d{4})/(\d\d)/", "${1}-${2}-")
+    text = pl.first().str.strip_chars().str.replace(r" ?UTC?$", "")
+    text = text.str.replace(r"^(\d\d?)[ -]([A-Za-z]{3})[a-z]*\.?[ -](\d{4})", "$3 $2 $1")
+    for number, month in enumerate(_MONTHS, start=1):  # as in 2020 Feb 3.67
+        text = text.str.replace(rf"(?i)^(\d{{4}})[ -]{month}[a-z]*\.?[ -]", f"${{1}}-{number:02}-")
+    text = text.str.replace(r"^(\d{4})/(\d\d)/", "${1}-${2}-").str.replace(" ", "T")
+    text = text.str.replace(r"^(\d{4}-\d\d-)(\d([.T]|$))", "${1}0${2}")
     iso = pl.when(text.str.contains(r"^\d{4}-")).then(text)
     fraction = iso.str.extract(r"^\d{4}-\d\d-\d\d(\.\d+)$").cast(pl.Float64)  # of the day
     day = pl.when(fraction.is_null()).then(iso).otherwise(iso.str.head(10))

@@ -1,6 +1,7 @@
 """Units as people write them in the names of columns."""
 
 import re
+import warnings
 from functools import lru_cache
 
 import polars as pl
@@ -14,27 +15,35 @@ _DAYS = {
     **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 1 / 24),
     **dict.fromkeys(("min", "mins", "minutes"), 1 / 1440),
     **dict.fromkeys(("s", "sec", "secs", "seconds"), 1 / 86_400),
+    **dict.fromkeys(("week", "weeks"), 7.0),
     **dict.fromkeys(("yr", "yrs", "year", "years"), 365.25),
 }
 _MICROJANSKY = {"jy": 1e6, "mjy": 1e3, "ujy": 1.0, "microjy": 1.0, "njy": 1e-3, "nanojy": 1e-3}
 _MICROJANSKY |= dict.fromkeys(("nanomaggy", "nanomaggies", "nmgy"), 10 ** (0.4 * 1.4))
-_NOT_UNITS = re.compile(r"(?i)\w*jd\w*|\b(tdb|tcb|utc?|tai|tt)\b|[-−+]*\s*\d[\d.]*|[,;]")
+_NOT_UNITS = re.compile(
+    r"(?i)\w*jd\w*|\b(tdb|tcb|utc?|tai|tt|julian|dates?)\b|[-−+]*\s*\d[\d.]*|[,;]"
+)
+    r"(?i)\w*jd\w*|\b(tdb|tcb|utc?|tai|tt|julian|dates?)\b|[-−+]*\s*\d[\d.]*|[,;]"
+)
 
 
 @lru_cache(maxsize=256)
 def _factor(unit: str, to: str) -> float | None:
     from astropy import units
 
-    try:
-        return float(units.Unit(unit, parse_strict="silent").to(to))
-    except (ValueError, TypeError):
-        return None
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", units.UnitsWarning)  # of style, such as two slashes
+        try:
+            return float(units.Unit(unit, parse_strict="silent").to(to))
+        except (ValueError, TypeError):
+            return None
 
 
-def days_per_unit(name: str) -> float:
-    """The length in days of a time column's unit; 1 if it states none."""
+def days_per_unit(name: str) -> float | None:
+    """The length in days of a time column's unit: 1 if it states none, None for an unknown one."""
     unit = _NOT_UNITS.sub("", split_unit(name)[1]).strip()
-    return _DAYS.get(unit.lower() or "d") or _factor(unit, "d") or 1.0
+    named = (_DAYS[word] for word in unit.lower().split() or ["d"] if word in _DAYS)
+    return next(named, None) or _factor(unit, "d")
 
 
 def microjansky_per_unit(name: str) -> float | None:

@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from itertools import pairwise
 
 from oddlight.bands import is_band, wavelength
 from oddlight.io.names import ROLES, USUAL_NAMES, canonical, split_unit
@@ -15,6 +16,7 @@ _RESTS = {
     **dict.fromkeys(("lim", "limit", "maglim", "limmag"), "limit"),
     "": "mag",
 }
+_JOHNSON = ("U", "B", "V", "R", "I", "J", "H", "K")
 _LONGEST_BAND = 8  # letters, as in "bessellv"
 
 
@@ -32,16 +34,23 @@ def band_columns(names: tuple[str, ...]) -> dict[str, dict[str, tuple[str, ...]]
     for name, stem in stems.items():
         if reading := _band_and_role(stem, {band for band in paired if band.isalnum()}):
             found.setdefault(reading[0], {}).setdefault(reading[1], (name,))
+    following = dict(pairwise(names))
     for columns in found.values():
+        after = following.get(columns.get("mag", ("",))[0], "")
+        if canonical(after) in ROLES["mag_err"]:  # as in B, err, V, err
+            columns.setdefault("mag_err", (after,))
         if "flux" in columns and "mag" not in columns and "mag_err" in columns:
             columns.setdefault("flux_err", columns.pop("mag_err"))
-    # A bare letter may be a redshift or a pixel, so it needs an error beside it.
     return {
         band: columns
         for band, columns in found.items()
-        if "flux" in columns
-        or ("mag" in columns and ("mag_err" in columns or stems[columns["mag"][0]] != band))
+        if "flux" in columns or ("mag" in columns and not _is_doubtful(band, columns, stems))
     }
+
+
+def _is_doubtful(band: str, columns: dict[str, tuple[str, ...]], stems: dict[str, str]) -> bool:
+    """A bare letter without an error beside it may be a redshift or a pixel."""
+    return stems[columns["mag"][0]] == band not in _JOHNSON and "mag_err" not in columns
 
 
 def _band_and_role(stem: str, others: set[str]) -> tuple[str, str] | None:

@@ -4,6 +4,7 @@ import io
 import re
 from collections.abc import Iterator, Set
 from pathlib import Path
+from typing import Literal
 from urllib.parse import unquote
 
 import polars as pl
@@ -18,6 +19,8 @@ from oddlight.io.limits import BATCH_BYTES, BATCH_ROWS, MIB
 from oddlight.io.names import ROLES, canonical, names_role
 from oddlight.io.sources import Document, check_expansion
 from oddlight.io.surveys.dialects import vocabulary
+
+Needed = Literal["all", "points", "chosen"]
 
 _SMALL_BYTES = 100_000  # not worth a query for the number of rows
 _ASTROPY_FORMATS = ("fits", "votable", "ascii.ecsv", "ascii.ipac", "ascii.mrt", "readme")
@@ -58,7 +61,7 @@ def _detect_format(document: Document, start: bytes) -> str:
 
 
 def load(
-    document: Document, chosen: Set[str], *, points_only: bool, peek: bool = False
+    document: Document, chosen: Set[str], *, needed: Needed, peek: bool = False
 ) -> Iterator[Part]:
     """A file's table, in parts of bounded size.
 
@@ -66,8 +69,8 @@ def load(
     ----------
     chosen
         Column names that the user gave.
-    points_only
-        Columns that say nothing of points may be left out.
+    needed : {"all", "points", "chosen"}
+        The columns that are needed. Others may be left out.
     peek
         Make the parts small, for a caller that wants only the first.
     """
@@ -78,7 +81,7 @@ def load(
             yield from read_text(stream, document.parts[-1], chosen, batch_bytes)
             return
     if form == "parquet":
-        yield from map(Part, _parquet(document, chosen if points_only else None, batch_bytes))
+        yield from map(Part, _parquet(document, chosen, needed, batch_bytes))
     elif form == "arrow":
         yield from map(Part, slices(pl.read_ipc(document.read())))
     elif form == "json":
@@ -125,7 +128,7 @@ def _rows_per_batch(rows: int, size: int) -> int:
 
 
 def _parquet(
-    document: Document, chosen: Set[str] | None, batch_bytes: int
+    document: Document, chosen: Set[str], needed: Needed, batch_bytes: int
 ) -> Iterator[pl.DataFrame]:
     source = document.seekable()
     size = Path(source).stat().st_size if isinstance(source, str) else len(source.getvalue())
@@ -135,8 +138,12 @@ def _parquet(
     for key, value in dict(folders).items():  # a Hive partition, such as band=g/
         if key not in schema and canonical(key) in (*ROLES["object_id"], *ROLES["band"]):
             scan, schema[key] = scan.with_columns(pl.lit(unquote(value)).alias(key)), pl.String
-    if chosen is not None and len(wanted := _point_columns(schema, chosen)) < len(schema):
-        scan = scan.select(wanted)
+    if needed == "points":
+        scan = scan.select(_point_columns(schema, chosen))
+    elif needed == "chosen":
+        # CDS splits a declination into DE-, DEd, DEm and DEs.
+        wanted = [name for name in schema if canonical(name) in chosen or name[:2] == "DE"]
+        scan = scan.select(wanted) if len(wanted) > 2 else scan  # or an error will list them all
     if size < _SMALL_BYTES and (whole := scan.head(BATCH_ROWS).collect()).height < BATCH_ROWS:
         yield whole
         return

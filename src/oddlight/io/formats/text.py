@@ -25,8 +25,10 @@ _HEADER_WITHIN = 30  # lines that are not comments
 _SURE = 3  # known names, in a header that needs no search for a better one
 _VALUE = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|\d{4}-\d\d-\d\d\S*|nan", re.IGNORECASE)
 _RULE = re.compile(r"[\s,;|:+]*[-=]{2}[-=\s,;|:+]*|-\t[-\t]*")
+_UNIT = re.compile(r"(?i)[(\[]?(-*|d|days?|hr?|min|s|yr|[hbm]*jd|m?mag|[munµ]?jy|deg|arcsec)[)\]]?")
 _KEYWORD = re.compile(r"#+\s*([^=:]+?)\s*[=:]\s*(.+)")
 _DESCRIPTION = re.compile(r"#Column\t(\S+)\t\S+\t(.*)")  # VizieR's
+_DATE_OFFSET = re.compile(rb"[HB]?JD\s*-\s*24\d{5}(?:\.\d+)?")
 _BAND_LINE = re.compile(rb"(?m)^#+ *(?:(?:FILTER|BAND)[ \t]|(?i:filter|band) *[:=])[ \t]*(\S+) *$")
 _INNER_QUOTE = re.compile(rb'[^"\n,;\t|]"[^"\n,;\t|]')
 
@@ -170,7 +172,7 @@ def _find_layout(block: bytes, name: str, chosen: frozenset[str]) -> Layout:
         return Layout(tuple(ogle.column_names(values[1], name)), values[0], start)
     if best is None:
         raise OddlightError("the file is empty")
-    return _past_rule(block, best.layout) if best.known else best.layout
+    return _past_units(block, best.layout) if best.known else best.layout
 
 
 def _possible_headers(
@@ -222,8 +224,9 @@ class _Reading(NamedTuple):
         return readings[0]
 
     @property
-    def rank(self) -> tuple[bool, int, bool]:
-        return self.fits and self.known > 0, self.known, not self.is_comment
+    def rank(self) -> tuple[bool, int, bool, bool]:
+        # One known word may be chance, as in a row that begins with "SN".
+        return self.fits and self.known > 1, self.known, self.fits, not self.is_comment
 
     @property
     def is_header(self) -> bool:
@@ -233,18 +236,22 @@ class _Reading(NamedTuple):
         return self.fits or self.known >= _SURE
 
 
-def _past_rule(block: bytes, layout: Layout) -> Layout:
-    """A rule of dashes may end the header, with a row of units above it."""
-    lines = list(islice(_lines(block, layout.start), 2))
-    if lines and _RULE.fullmatch(lines[0].text):
-        return replace(layout, start=lines[0].end)
-    if len(lines) < 2 or not _RULE.fullmatch(lines[1].text):
+def _past_units(block: bytes, layout: Layout) -> Layout:
+    """A row of units and a rule of dashes may follow the header."""
+    first, second = (*islice(_lines(block, layout.start), 2), None, None)[:2]
+    if first is None:
         return layout
-    units = _split(lines[0].text, layout.separator)
-    if any(map(_VALUE.fullmatch, units)):
+    if _RULE.fullmatch(first.text):
+        return replace(layout, start=first.end)
+    units = _split(first.text, layout.separator)
+    if second and _RULE.fullmatch(second.text) and not any(map(_VALUE.fullmatch, units)):
+        end = second.end
+    elif len(units) > 2 and all(map(_UNIT.fullmatch, units)):
+        end = first.end
+    else:
         return layout
-    by_name = dict(zip(layout.names, units, strict=True)) if len(units) == len(layout.names) else {}
-    return replace(layout, start=lines[1].end, units=by_name)
+    fitting = zip(layout.names, units, strict=True) if len(units) == len(layout.names) else ()
+    return replace(layout, start=end, units={name: unit.strip("[]()-") for name, unit in fitting})
 
 
 @lru_cache(maxsize=256)
@@ -254,7 +261,7 @@ def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def _header(above: bytes, layout: Layout) -> Header:
-    """The keywords and descriptions among the comments, and a title of one word."""
+    """The keywords, descriptions and origin of dates in the comments, and a one-word title."""
     keywords, descriptions = {}, {}
     for line in _lines(above) if above != layout.line else ():
         if found := _DESCRIPTION.match(line.text):
@@ -265,6 +272,9 @@ def _header(above: bytes, layout: Layout) -> Header:
             keywords[found[1]] = found[2]
         elif line.start == 0 and line.text.strip(",; \t").isalnum():
             keywords["title"] = line.text.strip(",; \t")
+    if len(offsets := set(_DATE_OFFSET.findall(above.removesuffix(layout.line or b"")))) == 1:
+        dates = (name for name in layout.names if "mjd" not in name.lower())
+        descriptions = dict.fromkeys(dates, offsets.pop().decode()) | descriptions
     return Header(keywords, layout.units, descriptions)
 
 
