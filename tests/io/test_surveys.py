@@ -1,6 +1,7 @@
 """Small files in each survey's layout."""
 
 import json
+import pickle
 
 import numpy as np
 import polars as pl
@@ -13,7 +14,9 @@ from astropy.timeseries import BinnedTimeSeries, TimeSeries
 from pytest import approx
 
 from oddlight import read
-from oddlight.io import Dialect, read_input, register_dialect
+from oddlight.execution.splitting import _Spiller
+from oddlight.execution.workspace import FolderWorkspace
+from oddlight.io import Dialect, expand, read_input, register_dialect
 from oddlight.io.surveys.dialects import use_dialects
 from tests.io.checks import assert_reads_as, assert_refused, assert_same_curves, kinds, written
 from tests.io.test_formats import write_snana
@@ -148,6 +151,7 @@ def test_aavso(tmp_path, caplog):
     assert "--column object_id=filename" in caplog.text
     caplog.clear()
     assert len(read(aliased, columns={"object_id": "filename"})) == 1
+    assert not caplog.text
 
 
 def test_neowise(tmp_path):
@@ -364,10 +368,16 @@ def test_a_dialect_of_the_users_own(tmp_path):
     )
     text = "Tonight\nTAG,T_MID,NET,NET_SD,SEEING\na,0.5,100,1,2\na,1.5,100,1,5\n"
     path = written(tmp_path / "a.csv", text)
+    use_dialects([])
     assert_refused(path, "no time column")
     try:
         register_dialect(ours)
         points = read(path).points
+        task = pickle.dumps(_Spiller(FolderWorkspace(tmp_path / "work"), None, False, 100))
+        use_dialects([])  # as on a worker
+        spiller = pickle.loads(task)
+        spiller.read("step", expand(path))
+        assert spiller.workspace.facts("step")["unread"] == {}
     finally:
         use_dialects([])
     assert points.select("object_id", "mjd", "band", pl.col("mag").round(6), "good").rows() == [

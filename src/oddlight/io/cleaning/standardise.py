@@ -40,7 +40,9 @@ def standardise(
         If a column is missing, ambiguous or unreadable.
     """
     if table.dialect.prepare:
-        table = Table(table.dialect.prepare(table.frame), table.chosen, table.where, table.dialect)
+        unused = Table(table.frame, {}).candidates("object_id") if _is_named_by_path(table) else []
+        frame = table.dialect.prepare(table.frame.drop(unused))
+        table = Table(frame, table.chosen, table.where, table.dialect)
     _check_columns((table.by_band or [table])[0])
     id_column = identity.id_column(table)
     parts, unscorable = [], []
@@ -56,6 +58,10 @@ def standardise(
     if need_errors and unscorable and not any(rows["mag_err"].count() for rows in parts):
         raise unscorable[0]
     return concat(parts)
+
+
+def _is_named_by_path(table: Table) -> bool:
+    return table.chosen.get("object_id") in PATH_IDS and not table.has("object_id")
 
 
 def _with_points(table: Table) -> Iterator[Table]:
@@ -74,8 +80,8 @@ def _with_points(table: Table) -> Iterator[Table]:
 
 def _check_columns(table: Table) -> None:
     limits_only = table.has("limit") and not table.has("mag", "flux", "mag_err", "flux_err")
-    for role, name in table.chosen.items():
-        if role == "object_id" and name in PATH_IDS:
+    for role in table.chosen:
+        if role == "object_id" and _is_named_by_path(table):
             continue
         if table.get(role) is None and not (limits_only and role in _MEASURED):
             raise table.lacks(role, role)

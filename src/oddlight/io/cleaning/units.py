@@ -23,8 +23,6 @@ _MICROJANSKY |= dict.fromkeys(("nanomaggy", "nanomaggies", "nmgy"), 10 ** (0.4 *
 _NOT_UNITS = re.compile(
     r"(?i)\w*jd\w*|\b(tdb|tcb|utc?|tai|tt|julian|dates?)\b|[-−+]*\s*\d[\d.]*|[,;]"
 )
-    r"(?i)\w*jd\w*|\b(tdb|tcb|utc?|tai|tt|julian|dates?)\b|[-−+]*\s*\d[\d.]*|[,;]"
-)
 
 
 @lru_cache(maxsize=256)
