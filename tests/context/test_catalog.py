@@ -37,6 +37,11 @@ def test_columns_that_only_resemble_redshift_and_dust():
     assert not never_learned(["i", "z", "e_B-V"], rest_frame=True)
 
 
+def test_a_lone_z_of_magnitudes_is_no_redshift():
+    catalog = load_catalog(OBJECTS.with_columns(z=pl.Series([8.5, 17.2, 19.0])))
+    assert catalog.columns == ["object_id", "z_mag"]
+
+
 def test_the_best_redshift_is_taken_for_each_object():
     objects = OBJECTS.with_columns(redshift=0.9)
     found = known(objects, photoz=[0.3, 0.4, -99], z_spec=[0.1, 0, None])
@@ -47,7 +52,7 @@ def test_the_best_redshift_is_taken_for_each_object():
 def test_text_and_ids_are_carried_whole_and_never_measured(tmp_path, suffix):
     table = OBJECTS.with_columns(
         gaia_source_id=pl.Series(GAIA),
-        gaia_dr3=pl.Series(GAIA),
+        counterpart=pl.Series(GAIA),
         objID=pl.Series(["007", "8", "9"]),
         simbad_type=pl.Series(["QSO", None, "RRLyr"]),
         score=pl.Series([1.5, 2, 3]),
@@ -65,7 +70,7 @@ def test_text_and_ids_are_carried_whole_and_never_measured(tmp_path, suffix):
         "ra": [2, 7, None],
         "redshift": [None, 0.1, None],
         "gaia_source_id": [str(GAIA[1]), str(GAIA[0]), None],
-        "gaia_dr3": [str(GAIA[1]), str(GAIA[0]), None],
+        "counterpart": [str(GAIA[1]), str(GAIA[0]), None],
         "objID": ["8", "007", None],
         "simbad_type": [None, "QSO", None],
         "catalog_score": [2, 1.5, None],

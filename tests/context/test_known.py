@@ -46,6 +46,9 @@ def test_matches_equal_astropy(monkeypatch, centre, radius):
         "name,class,ra,declination\nV1,RRAB,187d30m00s,-0°30′36″",
         "name,type,ra,dec\nV1,RRAB,12 30.0,-00  30.6",
         "name,type,ra,dec\nV0,M,-999,-999\nV2,M,12:61:00,1:2:3\nV3,M,,\nV1,RRAB,187.5,-00:30:36",
+        "name,type,ra_hours,dec\nV1,RRAB,12.5,-0.51",
+        "NAME,TYPE,RAJ,DECJ\nV1,RRAB,12:30:00,-00:30:36",
+        "#|identifier|typ|coord1 (ICRS,J2000/2000)\n1|V1 |RRAB|12 30 00.000 -00 30 36.00",
         "Name,Type,Coords\nV1,RRAB,12 30 00.0 -00 30 36",
         "Name,Type,RAh,RAm,RAs,DE-,DEd,DEm,DEs\nV1,RRAB,12,30,0,-,0,30,36",
     ],
@@ -61,6 +64,12 @@ def test_astropy_formats_and_long_ids(tmp_path, name):
     table = Table({"source_id": [4295806720038848129], "RA_ICRS": [187.5], "DE_ICRS": [-0.51]})
     table.write(tmp_path / name, format="votable" if name.endswith("vot") else None)
     assert KnownObjects(tmp_path / name).match(STAR)["match_name"][0] == "4295806720038848129"
+
+
+def test_galactic_coordinates():
+    place = SkyCoord(187.5, -0.51, unit="deg").galactic
+    known = KnownObjects({"GLON": [place.l.deg, 0.0], "GLAT": [place.b.deg, -999.0]})
+    assert known.match(STAR)["match_arcsec"][0] < 1e-6
 
 
 def test_the_nearest_of_several_tables_wins_and_a_row_needs_no_name():

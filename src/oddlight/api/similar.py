@@ -166,7 +166,11 @@ def _measured(run: Run, inputs: list[Any], options: Options) -> _Outside:
         log.warning(f"Left out the query {name!r}: {reason}")
     if skipped.height > _REPORTED:
         log.warning(f"Left out {skipped.height - _REPORTED:,} more that cannot be measured.")
-    return _Outside(model, measured.table, curves)
+    table = measured.table
+    if curves is not None and (absent := [c for c in model.columns if c not in table.columns]):
+        log.warning(f"Without a --catalog, the queries lack {', '.join(absent)}.")
+        table = table.with_columns(pl.lit(None, pl.Float64).alias(name) for name in absent)
+    return _Outside(model, table, curves)
 
 
 def _draw(run: Run, matches: pl.DataFrame, outside: _Outside | None, path: Path) -> None:

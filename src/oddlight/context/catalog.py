@@ -37,15 +37,16 @@ _NEIGHBOURS_OF_Z = {"g", "r", "i", "y"}  # beside one of these, `z` is a magnitu
 _REST_FRAME = ("redshift", "ebv")
 # Beyond these lie only placeholders (-99, -1, 9.99, 999). A zero redshift gives no distance.
 _POSSIBLE = {"redshift": (-0.01, 9.0), "ebv": (0.0, 9.0)}
+_MAGNITUDES = (10, 35)
 _MISSING = -999.0
 # Computed from the ingredients, unless the catalogue gives them outright.
 _MAY_BE_GIVEN = cs.matches(r"^(.+-W[23]|gal_[lb]|rb|sgscore1)$")
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(\w*(obj|object|source|src|spec|cand|target|host|field|run)|o|uu?)?ids?($|[\W_])"
-    r"|(^|[\W_])(name|designation|identifier)$|^(recno|seq|source|cntr|tic|kic|epic|hip|pgc)$)"
+    r"|(^|[\W_])(name|designation|identifier)$|^(recno|seq|source|cntr|gaia\W?_?(e?dr\d)?|tic|kic|epic|hip|pgc)$)"
     r"|[a-z\d]I[Dd]$"
 )
-_ID_DIGITS = r"^\s*\d{12,20}\s*$"  # no count or measurement is written as so long a whole number
+_ID_DIGITS = r"^\s*\d{15,20}\s*$"  # no count or measurement is written as so long a whole number
 
 log = logging.getLogger("oddlight")
 
@@ -76,6 +77,11 @@ def load_catalog(source: Any, *, learned: Collection[str] = ()) -> pl.DataFrame:
     if (placed := positions(catalog)) is not None and placed["ra"].count():
         spelled = (column_named(names, catalog.columns) for names in (RA_NAMES, DEC_NAMES))
         catalog = catalog.drop(c for c in spelled if c and c not in learned).with_columns(placed)
+    for column in _spelled("redshift", catalog.select(cs.numeric()).columns):
+        is_bare = plain_name(column) == "z" and column not in learned
+        if is_bare and (catalog[column].is_between(*_MAGNITUDES).mean() or 0) > 0.5:  # type: ignore[operator]
+            log.warning("The catalogue's %r holds magnitudes, and is taken as z_mag.", column)
+            catalog = catalog.with_columns(z_mag=column).drop(column)
     for name in _REST_FRAME:
         for column in _spelled(name, catalog.columns):
             if catalog[column].dtype == pl.String:
@@ -93,7 +99,8 @@ def _holds_ids(column: pl.Series) -> bool:
         return True
     if not (column.dtype.is_integer() or column.dtype == pl.String):
         return False
-    return bool(2 * column.cast(pl.String).str.contains(_ID_DIGITS).sum() > column.count())
+    text = column.cast(pl.String).str
+    return bool(2 * text.contains(_ID_DIGITS).sum() > text.contains(r"\d{3}").sum())
 
 
 def _spelled(name: str, columns: Iterable[str]) -> list[str]:

@@ -19,17 +19,27 @@ _ENDINGS: tuple[str, ...] = (
     "mean",
     "obj",
 )
-_ENDINGS += ("hms", "dms", "str", "sexagesimal", "j2000hms", "j2000dms")
+_ENDINGS += ("j", "jd", "hms", "dms", "str", "sexagesimal", "j2000hms", "j2000dms")
+_IN_HOURS = ("rahours", "rahour", "rahr", "rahrs")
 # In lower case and without punctuation, the preferred one first.
 RA_NAMES = (
     *(stem + ending for ending in _ENDINGS for stem in ("ra", "rightascension")),
-    *("meanra", "coordra", "objra", "targetra", "alphaj2000"),
+    *("meanra", "coordra", "objra", "targetra", "alphaj2000", *_IN_HOURS),
 )
 DEC_NAMES = (
     *(stem + end for end in _ENDINGS for stem in ("dec", "de", "decl", "declination")),
     *("meandec", "coorddec", "objdec", "targetdec", "deltaj2000"),
 )
-_PAIR_NAMES = ("coordinates", "coords", "coord", "position", "radec", "j2000", "j20000")
+_PAIR_NAMES: tuple[str, ...] = (
+    "coordinates",
+    "coords",
+    "coord",
+    "position",
+    "radec",
+    "j2000",
+    "j20000",
+)
+_PAIR_NAMES += ("coord1icrsj20002000", "coord1fk5j20002000")  # SIMBAD's
 _CDS_PARTS = ("RAh", "RAm", "RAs", "DE-", "DEd", "DEm", "DEs")
 POSITION_NAMES = frozenset((*RA_NAMES, *DEC_NAMES, *_PAIR_NAMES, "rah", "ram", "ras", "dem"))
 
@@ -66,6 +76,8 @@ def positions(table: pl.DataFrame) -> pl.DataFrame | None:
     ra_name, dec_name = (column_named(names, table.columns) for names in (RA_NAMES, DEC_NAMES))
     if ra_name and dec_name:
         ra, dec = degrees(table[ra_name], hours=True), degrees(table[dec_name], hours=False)
+        if plain_name(ra_name) in _IN_HOURS:
+            ra = (15 * cells.numbers(table[ra_name])).fill_null(ra)
     elif set(_CDS_PARTS) <= set(table.columns):
         h, m, s, d, arcmin, arcsec = (cells.numbers(table[n]) for n in _CDS_PARTS if n != "DE-")
         south = table["DE-"].cast(pl.String).str.contains("-").fill_null(False)

@@ -34,14 +34,28 @@ _RETRY_AFTER = 300.0  # seconds for which a stream leaves a failed service alone
 _NAMES = (
     *("name", "mainid", "iauname", "objname", "objectname", "sourcename", "targetname", "tnsname"),
     *("iauid", "gcvs", "varname", "designation", "identifier", "object", "target", "star"),
-    *("objectid", "sourceid", "source", "id", "oid", "objid", "ztfid"),
+    *("objectid", "sourceid", "source", "id", "oid", "objid", "ztfid", "index"),
 )
 _TYPES = (
     *("type", "maintype", "otype", "vartype", "objtype", "objecttype", "simbadtype", "sourcetype"),
-    *("class", "classification", "bestclassname", "classalerce", "label", "cl", "subtype"),
+    *("class", "classification", "bestclassname", "classalerce", "label", "typ", "cl", "subtype"),
 )
+_GALACTIC = ("glon", "glat")
 
 log = logging.getLogger("oddlight")
+
+
+def _with_equatorial(table: pl.DataFrame) -> pl.DataFrame:
+    """A table that has only Galactic coordinates, with `ra` and `dec` added."""
+    lon, lat = (column_named([name], table.columns) for name in _GALACTIC)
+    if lon is None or lat is None or positions(table.clear()) is not None:
+        return table
+    from astropy.coordinates import SkyCoord
+
+    along, across = (cells.numbers(table[name]).to_numpy() for name in (lon, lat))
+    across = np.where(abs(across) <= 90, across, np.nan)
+    sky = SkyCoord(along, across, unit="deg", frame="galactic").icrs
+    return table.with_columns(ra=sky.ra.deg, dec=sky.dec.deg)
 
 
 def _described(table: pl.DataFrame) -> list[pl.Series]:
@@ -66,8 +80,8 @@ class _LocalTable:
         self.name = Path(source).name if isinstance(source, str | Path) else "table"
         where = str(source) if isinstance(source, str | Path) else "the table of known objects"
         pieces = []
-        for frame in io.table_frames(source, POSITION_NAMES.union(_NAMES, _TYPES)):
-            if (placed := positions(frame)) is None:
+        for frame in io.table_frames(source, POSITION_NAMES.union(_NAMES, _TYPES, _GALACTIC)):
+            if (placed := positions(_with_equatorial(frame))) is None:
                 shown = ", ".join(repr(column[:30]) for column in frame.columns[:12])
                 raise OddlightError(f"{where}: no J2000 coordinates (ra and dec) among {shown}")
             pieces.append(placed.hstack(_described(frame)))
