@@ -32,8 +32,8 @@ MIX = {"RRL": 0.25, "E": 0.3, "LPV": 0.15, "DSCT": 0.05, "YSO": 0.05, "QSO": 0.1
 LONG = (520, 2020)  # points; the last few are sent as alerts
 SCHEMA = packets.ztf_schema(forced=False, spare=45)  # as many fields as a real ZTF history point
 STAMP = {"fileName": "stamp.fits.gz", "stampData": np.random.default_rng(0).bytes(18_000)}
-IN_FLIGHT = 2000  # the mock keeps 5 MB of each partition, so the producer must not run ahead
-PARTITIONS = 48
+IN_FLIGHT = 4000  # the mock keeps 5 MB of each partition, so the producer must not run ahead
+PARTITIONS = 96
 
 
 def population(count, seed):

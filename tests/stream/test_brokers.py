@@ -57,6 +57,23 @@ def test_lasair_after_training_on_rubin_alerts_without_labels(rig, night, tmp_pa
     assert set(run.scores["broker_type"]) == {"SN"}
 
 
+def test_the_bundled_model_gives_one_score_by_every_route(rig, night, tmp_path):
+    second = [
+        alert for alert in night.alerts if sum("magpsf" in p for p in alert["prv_candidates"]) == 1
+    ]
+    young = second[0] | {"objectId": "young"}
+    alerts = [
+        alert | {"candidate": alert["candidate"] | {"sgscore1": index / 20}}
+        for index, alert in enumerate([*night.latest, young])
+    ]
+    path = saved(tmp_path, alerts)
+    found = night.find(path, model="ztf")
+    assert "young" in found.scores["object_id"]
+    night.assert_same_as_find(night.stream(tmp_path / "replayed", replay=path, model="ztf"), found)
+    messages = [packets.container([alert]) for alert in alerts]
+    night.assert_same_as_find(consume(rig, messages, model="ztf"), found)
+
+
 def test_babamul(rig, night, tmp_path):
     run = consume(rig, list(map(brokers.babamul_ztf_message, night.latest)))
     found = night.find(saved(tmp_path, night.latest))

@@ -30,13 +30,13 @@ def test_candidates_alone_are_completed_once_even_after_an_outage(night, alerts,
         options = {"replay": path, "ztf_api": alerce.address}
         night.stream(tmp_path / "unasked", **options)
         assert not alerce.requests
-        first = night.stream(folder, complete_history=True, **options)
+        first = night.stream(folder, complete_history=True, **options).scores
         assert "will be asked for again" in caplog.text
         statuses[0] = 200
         alerce.requests.clear()
         for _ in range(2):
             run = night.stream(folder, complete_history=True, **options)
-    candidates = sorted(first.scores.filter("flagged")["object_id"])
+    candidates = sorted(first.filter("flagged")["object_id"])
     assert sorted(alerce.requests) == [f"/objects/{name}/lightcurve" for name in candidates] != []
     assert run.curves().points.filter(mjd=OLD["mjd"])["object_id"].to_list() == candidates
     for name in candidates:

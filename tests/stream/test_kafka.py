@@ -24,14 +24,16 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def test_shuffled_repeated_and_broken_messages_on_a_topic_pattern(rig, night, caplog):
+def test_shuffled_repeated_and_broken_messages_on_a_topic_pattern(rig, night, caplog, monkeypatch):
+    monkeypatch.setattr(kafka, "BATCH_MESSAGES", 90)  # several, decoded by the second process
+    monkeypatch.setattr(kafka, "WORKER_MESSAGES", 80)
     caplog.set_level(logging.INFO, "oddlight")
     messages = night.messages + night.messages[::5]
     random.Random(1).shuffle(messages)
     broken = [b"not avro", night.messages[0][:-20], b"\0\0\0\x04\x4e...", None]
     rig.send(messages[:100] + broken + messages[100:])
     port = free_port()
-    with rig.thread(topics=rig.topic[:-2] + "*", metrics=("127.0.0.1", port)):
+    with rig.thread(topics=rig.topic[:-2] + "*", metrics=("127.0.0.1", port), threads=2):
         rig.wait_until_done()
         wait_until((rig.run / "run.json").exists)
         assert oddlight.open_run(rig.run).curves() is not None  # as `review` would, meanwhile

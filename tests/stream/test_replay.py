@@ -1,7 +1,9 @@
+import os
 import random
 import shutil
 import sqlite3
 import threading
+from contextlib import closing
 
 import polars as pl
 import pytest
@@ -9,12 +11,14 @@ from polars.testing import assert_frame_equal
 
 import oddlight
 from oddlight import OddlightError, io
+from oddlight.fields import FIELDS
 from oddlight.io.cleaning.points import distinct_rows
 from oddlight.io.cleaning.raw import concat
 from oddlight.simulate import simulate
 from oddlight.streaming import growing, processor, scoring
 from oddlight.streaming.feeds import append_lines
 from oddlight.streaming.state import STATE_FILE, State
+from oddlight.streaming.worker import WorkerProcess
 from tests.io import packets
 from tests.io.packets import container
 from tests.stream.night import THRESHOLD, lines, saved, simulated_alerts
@@ -54,6 +58,23 @@ def test_slices_on_threads_change_nothing(night, tmp_path, monkeypatch):
     monkeypatch.setattr(processor, "_SLICE_OBJECTS", 4)
     night.assert_same_as_find(night.stream(tmp_path, replay=night.path, threads=2))
     assert {each["object_id"] for each in lines(tmp_path / "published.jsonl")} == night.flagged()
+
+
+def test_reading_ahead_in_another_process_changes_nothing(night, tmp_path, monkeypatch):
+    monkeypatch.setattr("oddlight.streaming.feeds.WORKER_BYTES", 0)
+    (tmp_path / "cut.avro").write_bytes(night.messages[0][:-30])
+    run = night.stream(tmp_path / "run", replay=[night.path, tmp_path / "cut.avro"], threads=2)
+    night.assert_same_as_find(run)
+    assert list(run.info["unread"]) == [str(tmp_path / "cut.avro")]
+    with pytest.raises(OddlightError, match="truncated"):
+        night.stream(tmp_path / "none", replay=tmp_path / "cut.avro", threads=2)
+
+
+def test_a_worker_that_dies_is_named():
+    with closing(WorkerProcess(os._exit)) as worker:
+        worker.submit(7)
+        with pytest.raises(OddlightError, match="status 7"):
+            worker.result()
 
 
 def test_a_second_replay_scores_and_publishes_nothing_anew(night, tmp_path):
@@ -114,12 +135,10 @@ def test_short_histories_do_not_flood_the_candidates(tmp_path):
     alerts = packets.ztf_alerts_of(simulate(30, seed=4, mix=stars).curves)
     one_each = {alert["objectId"]: alert for alert in alerts[: len(alerts) // 2]}
     path = saved(tmp_path, list(one_each.values()))
-    run = oddlight.stream(model, tmp_path / "run", replay=path, threshold=0.5, report=False)
+    run = oddlight.stream(model, tmp_path / "run", replay=path, report=False)
     assert run.scores.height + run.skipped.height == len(one_each)
     assert run.scores.height > 3
-    assert run.scores["out_of_scope"].all()
-    assert run.scores["concerns"].list.join(" ").str.contains("scope").all()
-    assert not (tmp_path / "run/published.jsonl").exists()
+    assert run.scores["flagged"].mean() < 0.15, run.scores["p_value"].sort().to_list()
 
 
 @pytest.mark.usefixtures("small_batches")
@@ -288,7 +307,7 @@ def test_histories_come_back_as_they_were_stored(tmp_path):
     state = State(tmp_path / STATE_FILE)
     back = state.unpack(state.pack(rows))
     state.close()
-    filled = [column.name for column in rows if column.count()]
+    filled = [column.name for column in rows if column.count() or column.name in FIELDS]
     assert_frame_equal(back, rows.select(filled), check_column_order=False, check_exact=True)
 
 

@@ -3,7 +3,8 @@
 import json
 import logging
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -12,12 +13,17 @@ import polars as pl
 
 from oddlight import io
 from oddlight.files import replacing
+from oddlight.io.sources import format_of
+from oddlight.io.surveys.dialects import added_dialects
 from oddlight.io.surveys.packets import Alert
+from oddlight.parallel import thread_count
+from oddlight.streaming.worker import WorkerProcess
 
 PUBLISHED_FILE = "published.jsonl"
 REJECTED_FOLDER = "rejected"
 REJECTED_FILE = "rejected.jsonl"
 CUTOUTS_FOLDER = "cutouts"
+WORKER_BYTES = 100 << 20  # of alert files; fewer are read sooner than a process starts
 _LONGEST_LINE = 1 << 20  # bytes; a message has a few thousand
 
 log = logging.getLogger("oddlight")
@@ -31,6 +37,10 @@ class Rejected(NamedTuple):
     content: bytes | None = None
 
 
+def _no_alerts(_ids: set[str]) -> Iterable[Alert]:
+    return ()
+
+
 @dataclass
 class Batch:
     """Alerts that are taken in together. A feed with nothing to give yields empty ones.
@@ -42,8 +52,8 @@ class Batch:
     alerts : int
         How many alerts they come from.
     rejected : list of Rejected
-    images : dict of str to Alert
-        Each object's latest alert with images, if they could not be found again later.
+    pictured : callable
+        For some ids, their latest alerts with images, if those could not be found again later.
     offsets : dict of (str, int) to int
         By topic and partition, the offset after the batch.
     sent : list of float
@@ -57,7 +67,7 @@ class Batch:
     rows: pl.DataFrame | None = None
     alerts: int = 0
     rejected: list[Rejected] = field(default_factory=list)
-    images: dict[str, Alert] = field(default_factory=dict)
+    pictured: Callable[[set[str]], Iterable[Alert]] = _no_alerts
     offsets: dict[tuple[str, int], int] = field(default_factory=dict)
     sent: list[float] = field(default_factory=list)
     lag: int = 0
@@ -99,9 +109,26 @@ class FileFeed:
     columns: Mapping[str, str] | None
     unread: dict[str, str] = field(default_factory=dict)
     _reported: int = 0
+    _reading: Iterator[Batch] | None = None
 
     def batches(self) -> Iterator[Batch]:
         """The files' rows. Raises `OddlightError` at the end if there were none."""
+        size = sum(each.size for each in self.sources if format_of(each.name) in ("avro", "tar"))
+        if size < WORKER_BYTES or thread_count() < 2 or added_dialects():
+            yield from self._read()
+            return
+        with closing(WorkerProcess(self._next)) as worker:
+            worker.submit()
+            while (batch := worker.result()) is not None:
+                worker.submit()
+                self.unread |= {fault.origin: fault.reason for fault in batch.rejected}
+                yield batch
+
+    def _next(self) -> Batch | None:
+        self._reading = self._reading or self._read()
+        return next(self._reading, None)
+
+    def _read(self) -> Iterator[Batch]:
         count = 0
         for rows in io.raw_batches(
             self.sources, columns=self.columns, unread=self.unread, schemas=self.schemas

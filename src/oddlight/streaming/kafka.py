@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from threading import Event
 from typing import Any
 
@@ -21,14 +22,18 @@ from confluent_kafka import (
 from oddlight.errors import OddlightError
 from oddlight.io.formats.registry import RegistryUnavailable
 from oddlight.io.surveys.alerts import AlertDecoder, DecodedMessages, self_contained
+from oddlight.io.surveys.packets import Alert
+from oddlight.parallel import thread_count
 from oddlight.streaming.feeds import CUTOUTS_FOLDER, Batch, Rejected
 from oddlight.streaming.settings import KafkaSettings
 from oddlight.streaming.state import State
 from oddlight.streaming.topics import TopicChooser
+from oddlight.streaming.worker import WorkerProcess
 
 BATCH_MESSAGES = 1000
 BATCH_WAIT = 0.25  # seconds
-CONNECT_TIMEOUT = 20.0
+WORKER_MESSAGES = 200  # a batch this large is a backlog, and worth a second process
+CONNECT_TIMEOUT = 20.0  # seconds
 QUERY_TIMEOUT = 3.0  # seconds for a list of topics, or the ends of a partition
 DELIVERY_GRACE = 5.0  # seconds that a stopping stream still waits for its output
 MAX_REJECTED_IN_A_ROW = 1000
@@ -56,6 +61,10 @@ _REFUSALS = {
 }
 
 log = logging.getLogger("oddlight")
+
+
+def _contents(messages: list[Any]) -> list[bytes]:
+    return [self_contained(message.value() or b"", message.key()) for message in messages]
 
 
 class _Client:
@@ -157,6 +166,9 @@ class KafkaFeed(_Client):
         self._is_incremental = "cooperative" in strategy or not is_classic
         refresh = int(properties["topic.metadata.refresh.interval.ms"]) / 1000
         self._refresh_every = refresh if refresh > 0 and self._chooser.patterns else math.inf
+        folder = str(state.path.absolute().with_name(CUTOUTS_FOLDER))
+        self._decode = partial(decoder.decode, source=folder)
+        self._worker: WorkerProcess[DecodedMessages] | None = None
         self._subscribed: set[str] = set()
         self._last_news = self._refreshed = time.monotonic()
         self._decoded = self._rejected_in_a_row = 0
@@ -174,20 +186,22 @@ class KafkaFeed(_Client):
         if self.stop.is_set():
             return
         self._subscribe(listed, is_first=True)
+        ahead: list[Any] = []  # the messages that the worker is decoding
         while not self.stop.is_set():
             if time.monotonic() - self._refreshed > self._refresh_every:
                 self._refreshed = time.monotonic()
                 with suppress(KafkaException):  # an outage is reported by the error callback
                     self._subscribe(self.client.list_topics(timeout=QUERY_TIMEOUT).topics)
-            messages = []
-            for message in self.client.consume(BATCH_MESSAGES, BATCH_WAIT):
-                if message.error() is None:
-                    messages.append(message)
-                else:
-                    self._on_error(message.error())
-            self._check()
-            if messages:
-                yield from self._decode(messages)
+            decoded = self._from_worker() if ahead else None
+            earlier, ahead = ahead, []
+            messages = self._consume(0 if earlier else BATCH_WAIT)
+            if len(messages) >= WORKER_MESSAGES and thread_count() > 1:
+                self._worker = self._worker or WorkerProcess(self._decode)
+                self._worker.submit(_contents(messages))
+                ahead, messages = messages, []
+            yield from self._batch(earlier, decoded, waiting=len(ahead) + len(messages))
+            yield from self._batch(messages, None, waiting=0)
+            if earlier or ahead or messages:
                 self._last_news = time.monotonic()
                 continue
             lag = self._lag()
@@ -197,6 +211,22 @@ class KafkaFeed(_Client):
             idle -= 0 if self.client.assignment() else CONNECT_TIMEOUT
             if self.idle_exit is not None and idle > self.idle_exit:
                 return
+
+    def _consume(self, wait: float) -> list[Any]:
+        messages = []
+        for message in self.client.consume(BATCH_MESSAGES, wait):
+            if message.error() is None:
+                messages.append(message)
+            else:
+                self._on_error(message.error())
+        self._check()
+        return messages
+
+    def _from_worker(self) -> DecodedMessages | None:
+        assert self._worker is not None
+        with suppress(RegistryUnavailable):  # this process then waits for it
+            return self._worker.result()
+        return None
 
     def _subscribe(self, listed: dict[str, Any], *, is_first: bool = False) -> None:
         chosen = self._chooser.choose(listed, lambda topic: self._unread(listed[topic]))
@@ -264,14 +294,21 @@ class KafkaFeed(_Client):
         (consumer.incremental_assign if self._is_incremental else consumer.assign)(partitions)
         self._last_news = time.monotonic()
 
-    def _decode(self, messages: list[Any]) -> Iterator[Batch]:
-        contents = [self_contained(message.value() or b"", message.key()) for message in messages]
-        decoded = self._decoded_patiently(contents)
-        if decoded is None:
+    def _batch(
+        self, messages: list[Any], decoded: DecodedMessages | None, *, waiting: int
+    ) -> Iterator[Batch]:
+        """The messages' batch, unless there are none or the stream is stopped meanwhile."""
+        if not messages or (decoded := decoded or self._decode_patiently(messages)) is None:
             return
+
+        def pictured(ids: set[str]) -> Iterator[Alert]:
+            for index in {decoded.pictured[each] for each in ids & decoded.pictured.keys()}:
+                alerts = self.decoder.message_alerts(*_contents([messages[index]]))
+                yield from (alert for alert in alerts if alert.object_id in ids and alert.cutouts)
+
         places = [(message.topic(), message.partition(), message.offset()) for message in messages]
         rejected = [
-            Rejected("-".join(map(str, places[index])), reason, contents[index])
+            Rejected("-".join(map(str, places[index])), reason, *_contents([messages[index]]))
             for index, reason in sorted(decoded.failures.items())
         ]
         alerts = len(messages) - len(rejected)
@@ -284,10 +321,10 @@ class KafkaFeed(_Client):
             decoded.rows,
             alerts=alerts,
             rejected=rejected,
-            images=decoded.latest,
+            pictured=pictured,
             offsets={(topic, partition): offset + 1 for topic, partition, offset in places},
             sent=[stamp / 1000 for kind, stamp in (m.timestamp() for m in messages) if kind],
-            lag=self._lag(),
+            lag=self._lag() + waiting,
         )
 
     def require_alerts(self) -> None:
@@ -303,12 +340,12 @@ class KafkaFeed(_Client):
             f"The last, {origin}: {reason}"
         )
 
-    def _decoded_patiently(self, contents: list[bytes]) -> DecodedMessages | None:
+    def _decode_patiently(self, messages: list[Any]) -> DecodedMessages | None:
         """Decode, waiting out a schema registry that is down. None if stopped meanwhile."""
-        pause, source = 1.0, str(self.state.path.absolute().with_name(CUTOUTS_FOLDER))
+        pause = 1.0
         while True:
             try:
-                return self.decoder.decode(contents, source=source)
+                return self._decode(_contents(messages))
             except RegistryUnavailable as error:
                 log.warning("%s; trying again in %g s", error, pause)
             if self.stop.wait(pause):
@@ -334,6 +371,8 @@ class KafkaFeed(_Client):
 
     def close(self) -> None:
         """Leave the group."""
+        if self._worker is not None:
+            self._worker.close()
         self.client.close()
 
 

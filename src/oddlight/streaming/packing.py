@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from oddlight.fields import FIELDS
 from oddlight.io.cleaning.raw import RAW_SCHEMA
 
 # By column, how it is stored: a key of `_STORAGE`, or the categories that its codes stand for.
@@ -74,7 +75,7 @@ def pack(raw: pl.DataFrame, layout: Layout, codes: Translate) -> dict[str, bytes
 
 
 def unpack(histories: Mapping[str, bytes], layout: Layout, words: Translate) -> pl.DataFrame:
-    """The raw rows that `pack` was given, less any column that is all null."""
+    """The raw rows that `pack` was given, less any column of the points that is all null."""
     record = _record(layout)
     packed = np.frombuffer(b"".join(histories.values()), record)
     counts = [len(rows) // record.itemsize for rows in histories.values()]
@@ -84,6 +85,8 @@ def unpack(histories: Mapping[str, bytes], layout: Layout, words: Translate) -> 
         values = np.ascontiguousarray(packed[name])
         absent = np.isnan(values) if storage == "float" else values == _ABSENT
         if absent.all():
+            if name in FIELDS and layout != FIRST_LAYOUT:  # the scores have it, as those of find do
+                columns.append(pl.Series(name, dtype=RAW_SCHEMA[name]).clear(len(packed)))
             continue
         column = pl.Series(name, values, nan_to_null=True)
         if storage != "float" and absent.any():

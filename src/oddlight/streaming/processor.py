@@ -185,8 +185,8 @@ class AlertProcessor:
         )
         notable = self.plan.matched(notable, features, LightCurves(points, objects))
         candidates = self.plan.passing(notable, features)
-        for object_id in (candidates | before.keys()) & batch.images.keys():
-            keep_cutouts(self.run.folder / CUTOUTS_FOLDER, batch.images[object_id])
+        for alert in batch.pictured(candidates | before.keys()):
+            keep_cutouts(self.run.folder / CUTOUTS_FOLDER, alert)
         if self._completes:
             self.state.want_completion(candidates)
         latest = dict(points.group_by("object_id").agg(pl.col("mjd").max()).iter_rows())

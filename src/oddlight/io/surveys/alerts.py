@@ -29,13 +29,13 @@ class DecodedMessages(NamedTuple):
         Raw rows, for `clean`.
     failures : dict of int to str
         By position, why a message could not be decoded.
-    latest : dict of str to Alert
-        Each object's latest alert with images.
+    pictured : dict of str to int
+        For each object, the position of its latest message with images.
     """
 
     rows: pl.DataFrame
     failures: dict[int, str]
-    latest: dict[str, Alert]
+    pictured: dict[str, int]
 
 
 def self_contained(value: bytes, key: bytes | None) -> bytes:
@@ -95,6 +95,11 @@ class AlertDecoder:
             cause = "it is neither an Avro container, a Kafka wire message nor a broker's message"
             raise OddlightError(cause if start else "it is empty")
 
+    def message_alerts(self, message: bytes) -> list[Alert]:
+        """The alerts of one message, with their images. It raises as `alerts` does."""
+        blocks = self.alerts(io.BufferedReader(io.BytesIO(message), _WIRE_HEADER))
+        return [alert for block, _ in blocks for alert in block]
+
     def decode(self, messages: Sequence[bytes], *, source: str | None = None) -> DecodedMessages:
         """Decode Kafka messages. One that is damaged does not harm the others.
 
@@ -110,24 +115,23 @@ class AlertDecoder:
         RegistryError
             If a schema registry fails or refuses.
         """
-        alerts, owners, failures = [], [], {}
+        records, owners, pictured, failures = [], [], [], {}
         for index, message in enumerate(messages):
             try:
-                blocks = self.alerts(io.BufferedReader(io.BytesIO(message), _WIRE_HEADER))
-                found = [alert for block, _ in blocks for alert in block]
+                found = self.message_alerts(message)
             except RegistryError:
                 raise
             except READ_ERRORS as error:
                 failures[index] = cause_of(error)
                 continue
-            alerts += found
+            records += [alert.record for alert in found]
+            pictured += [(alert.time, alert.object_id, index) for alert in found if alert.cutouts]
             owners += [index] * len(found)
-        rows, faults = alert_rows([alert.record for alert in alerts], [source] * len(alerts))
-        pictured = sorted((alert for alert in alerts if alert.cutouts), key=lambda a: a.time)
+        rows, faults = alert_rows(records, [source] * len(records))
         return DecodedMessages(
             rows,
             failures | {owners[index]: cause for index, cause in faults.items()},
-            {alert.object_id: alert for alert in pictured},
+            {object_id: index for _, object_id, index in sorted(pictured)},
         )
 
 
