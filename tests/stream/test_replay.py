@@ -138,7 +138,7 @@ def test_short_histories_do_not_flood_the_candidates(tmp_path):
     run = oddlight.stream(model, tmp_path / "run", replay=path, report=False)
     assert run.scores.height + run.skipped.height == len(one_each)
     assert run.scores.height > 3
-    assert run.scores["flagged"].mean() < 0.15, run.scores["p_value"].sort().to_list()
+    assert run.scores["flagged"].mean() < 0.15
 
 
 @pytest.mark.usefixtures("small_batches")
