@@ -38,7 +38,8 @@ def thinned(curves, points, seed):
 
 
 def measured(curves):
-    table = Recipe.for_curves(curves, feature_set="alerce").extract(curves).table
+    recipe = Recipe.for_curves(curves, feature_set="alerce").for_columns(["Multiband_period"])
+    table = recipe.extract(curves).table
     return table.select("object_id", "Multiband_period", "period_confidence", found="period")
 
 

@@ -195,3 +195,9 @@ def test_doubts_follow_the_range():
 @pytest.mark.parametrize(("name", "stride"), [("catalina-periodic", 5), ("stripe82", 2)])
 def test_catalogue_periods(real_data, name, stride):
     assert judged(*labelled(name, PERIODIC, 1, stride))["right"].mean() > 0.85
+
+
+def test_an_algol_that_was_seen_in_few_eclipses(real_data):
+    rows = pl.scan_parquet(real_data / "catalina-periodic" / "photometry.parquet")
+    rows = rows.filter(pl.col("object_id").cast(pl.String) == "3047036033637").collect()
+    assert measure(rows, feature_set="default")["period"] == pytest.approx(2.57778, rel=1e-3)

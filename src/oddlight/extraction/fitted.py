@@ -7,7 +7,6 @@ import polars as pl
 
 from oddlight.curves import LightCurves
 from oddlight.extraction.alerce import supernova
-from oddlight.extraction.alerce.folded import harmonic_fit
 from oddlight.extraction.family import MIN_POINTS, Batch
 from oddlight.extraction.recipe import Recipe
 
@@ -16,6 +15,9 @@ _SCHEMA = pl.Schema(
     dict.fromkeys(("object_id", "model", "band"), pl.String())
     | dict.fromkeys(("mjd", "phase", "mag"), pl.Float64())
 )
+_HARMONICS = 7
+_ERROR_FLOOR = 0.01  # mag
+_STIFFNESS = 1e-5  # damps the higher harmonics, which would swing through a gap in phase
 _LONGEST_OUTBURST = 600.0  # days: the model's bounds leave no light after this
 _Line = tuple[int, dict[str, np.ndarray]]
 
@@ -40,13 +42,21 @@ def _supernovae(batch: Batch, rows: pl.DataFrame) -> Iterator[_Line]:
 
 
 def _harmonics(batch: Batch, rows: pl.DataFrame) -> Iterator[_Line]:
-    period = rows["period"].to_numpy().repeat(len(batch.bands))
-    constant, _, harmonics = harmonic_fit(batch, period)
-    phase = np.linspace(0, 1, _SAMPLES)
-    waves = np.exp(-2j * np.pi * np.outer(np.arange(1, harmonics.shape[1] + 1), phase))
-    for slot in np.flatnonzero(np.isfinite(constant) & (batch.counts.ravel() >= MIN_POINTS)):
-        mag = constant[slot] + (np.nan_to_num(harmonics[slot]) @ waves).real
-        yield int(slot), {"phase": phase, "mag": mag}
+    """In NumPy, since a kernel would take longer to compile than a report's few fits take."""
+    points, periods = batch.photometry, rows["period"].to_numpy().repeat(len(batch.bands))
+    phase, orders = np.linspace(0, 1, _SAMPLES), np.arange(2 * _HARMONICS + 1)
+    sine, orders = orders % 2 * np.pi / 2, (orders + 1) // 2
+    drawn = np.cos(2 * np.pi * np.outer(phase, orders) - sine)
+    for slot in np.flatnonzero((periods > 0) & (batch.counts.ravel() >= MIN_POINTS)):
+        own = slice(*points.offsets[slot : slot + 2])
+        size = min(len(orders), (own.stop - own.start - 2) // 2 * 2 + 1)
+        turns = points.time[own] / periods[slot] % 1
+        waves = np.cos(2 * np.pi * np.outer(turns, orders[:size]) - sine[:size])
+        weights = (points.err[own] + _ERROR_FLOOR) ** -2
+        weighted = waves.T * weights / weights.sum()
+        damping = np.diag(_STIFFNESS * orders[:size] ** 4.0)
+        terms = np.linalg.solve(weighted @ waves + damping, weighted @ points.mag[own])
+        yield int(slot), {"phase": phase, "mag": drawn[:, :size] @ terms}
 
 
 def fitted_curves(curves: LightCurves, table: pl.DataFrame, recipe: Recipe) -> pl.DataFrame:

@@ -1,6 +1,7 @@
 """The physical period of each object, how far to trust it, and its periodogram."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from oddlight.curves import LightCurves
 from oddlight.errors import OddlightError
 from oddlight.extraction.family import Batch, BatchMaker, Family, Feature
 from oddlight.extraction.periods.grid import SHORTEST_PERIOD, SPARSE_SHORTEST_PERIOD
-from oddlight.extraction.periods.physical import physical_periods, pooled_spectrum
+from oddlight.extraction.periods.physical import physical_periods
 from oddlight.extraction.periods.shapes import KINDS
 
 WEAK_CONFIDENCE = 0.3
@@ -37,7 +38,7 @@ def frequency_limits(period_range: tuple[float, float] | None) -> tuple[float, f
 def search(batch: Batch) -> Periods:
     """Search every object of a batch. Families share the result through `batch.shared(search)`."""
     found = np.full((len(batch), 4), np.nan)
-    physical_periods(batch.photometry, *frequency_limits(batch.period_range), KINDS, found)
+    physical_periods(batch.photometry, 0, *frequency_limits(batch.period_range), KINDS, found)
     period, unrivalled, log_odds, cycles = found.T
     real = (1 + np.tanh((log_odds - 6.5) / 5)) / 2
     repeats = np.clip((cycles - 1.5) / 2.5, 0, 1)
@@ -67,11 +68,19 @@ def periodogram(
     """
     if len(curves) != 1:
         raise OddlightError(f"a periodogram is of one object, not of {len(curves)}")
+    return next(periodograms(curves, recipe))
+
+
+def periodograms(
+    curves: LightCurves, recipe: BatchMaker | None = None
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Each object's `periodogram`, in the order of their ids."""
     batch = recipe.batch(curves) if recipe else None
     points = curves.photometry() if batch is None else batch.photometry
     limits = frequency_limits(None if batch is None else batch.period_range)
-    power, first, step, _ = pooled_spectrum(points, *limits)
-    return first + step * np.arange(len(power)), np.clip(power, 0, 1)
+    for index in range(len(curves)):
+        power, first, step = physical_periods(points, index, *limits, KINDS, np.empty((1, 4)))
+        yield first + step * np.arange(len(power)), np.clip(power, 0, 1)
 
 
 def period_doubts(

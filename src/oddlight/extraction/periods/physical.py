@@ -11,12 +11,16 @@ from oddlight.extraction.kernels.numerics import quantile
 from oddlight.extraction.kernels.simd import RAMP, WIDTH, Lanes, best_lane, get, lane, repeated
 from oddlight.extraction.kernels.walk import walk_terms
 from oddlight.extraction.periods import fourier
+from oddlight.extraction.periods.grid import DENSE_POINTS
 from oddlight.extraction.periods.pooled import Signal, pool, spectrum
 from oddlight.extraction.periods.scan import highest
 from oddlight.extraction.periods.shapes import plausibility
 from oddlight.parallel import helper, kernel
 
 _PEAKS = 24
+# Narrow eclipses put little power in one harmonic, so their true peak lies among many false ones.
+_ECLIPSE_SKEWNESS, _ECLIPSE_FACTOR = 2.0, 20  # times as many peaks
+_ECLIPSE_POINTS = 1000  # with more, the true peak stands out
 _WEAKEST_PEAK = 0.35  # of the highest
 _FINALISTS = 4
 _HARMONICS = 5
@@ -157,6 +161,14 @@ def _rank(kinds: np.ndarray, trials: np.ndarray, independence: float) -> int:
 
 
 @helper()
+def _skewness(signal: Signal) -> float:
+    total = 0.0
+    for i in range(len(signal.value)):
+        total += signal.weight[i] * signal.value[i] * signal.value[i] * signal.value[i]
+    return total / len(signal.value)
+
+
+@helper()
 def _peaks(power: np.ndarray, first: float, step: float, count: int) -> np.ndarray:
     """A trial for each strong peak, and one for the longest period, where a trend peaks."""
     found = highest(power, len(power), count, True)
@@ -172,17 +184,30 @@ def _peaks(power: np.ndarray, first: float, step: float, count: int) -> np.ndarr
 
 @kernel()
 def physical_periods(
-    points: Photometry, lowest: float, fastest: float, kinds: np.ndarray, out: np.ndarray
-) -> None:
-    """Fill a row for each object: its period, and the terms that its confidence is made of."""
+    points: Photometry,
+    start: int,
+    lowest: float,
+    fastest: float,
+    kinds: np.ndarray,
+    out: np.ndarray,
+) -> tuple[np.ndarray, float, float]:
+    """Fill a row for each object from `start` on: its period, and the terms of its confidence.
+
+    Returns the last object's periodogram, with its first frequency and step. A kernel for that
+    alone would compile the whole scan again.
+    """
+    power, first, step = np.empty(0, np.float32), math.nan, math.nan
     work, scratch = fourier.new_workspace(), np.empty((2 * _HARMONICS, WIDTH))
     for index in range(len(out)):
-        signal = pool(points, index)
+        signal = pool(points, start + index)
         power, first, step, time = spectrum(signal, lowest, fastest)
         if len(time) < MIN_POINTS or len(power) == 0:
             continue
         limits = (first, first + (len(power) - 1) * step)
-        trials = _peaks(power, first, step, min(len(time) // 3 + 2, _PEAKS))
+        count = min(len(time) // 3 + 2, _PEAKS)
+        if DENSE_POINTS <= len(time) < _ECLIPSE_POINTS and _skewness(signal) > _ECLIPSE_SKEWNESS:
+            count *= _ECLIPSE_FACTOR
+        trials = _peaks(power, first, step, count)
         if len(trials) == 0:
             continue
         best = 0
@@ -224,11 +249,4 @@ def physical_periods(
         out[index, 1] = (double if doubled else single) / (single + double) / (1 + rivals)
         out[index, 2] = winner[_EVIDENCE] - wandering - math.log(1 + frequency * span)
         out[index, 3] = cycles
-
-
-@kernel()
-def pooled_spectrum(
-    points: Photometry, lowest: float, fastest: float
-) -> tuple[np.ndarray, float, float, np.ndarray]:
-    """What `physical_periods` takes the first object's peaks from."""
-    return spectrum(pool(points, 0), lowest, fastest)
+    return power, first, step
