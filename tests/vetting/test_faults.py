@@ -120,6 +120,13 @@ def test_a_real_plateau_a_slow_tail_and_noise_are_no_residue():
     assert not faults_of(curve_of(level, unseen=[(day, 0, 20.5) for day in range(300, 1200, 5)]))
 
 
+def test_an_outburst_on_a_steady_star_or_host_is_no_residue():
+    days = np.arange(-600, 900, 6)
+    mag = np.minimum(19.5, np.where(days < 0, 20, supernova(abs(days))))
+    for transient in (True, False):
+        assert not shown(curve_of((days, mag), (days, mag - 0.5), transient=transient))
+
+
 def test_strays_are_removed_but_a_second_outburst_is_not():
     (fault,) = faults_of(curve_of(with_late([700, 1100], 19.5)))
     assert fault.code == "stray_detections" and np.isnan(fault.repair).sum() == 2

@@ -6,6 +6,7 @@ import numpy as np
 
 from oddlight.vetting.curve import (
     CALIBRATION_ERROR,
+    SEASON_GAP,
     Curve,
     Fault,
     Nightly,
@@ -99,6 +100,11 @@ def _holds(curve: Curve, nights: Nightly, gap: int, jump: float) -> bool:
             and abs(np.diff(halves) / jump - [0, 1, 0]).max() < _RESOLVED
             and max(scatter(before), scatter(after)) < abs(jump) / 2
         )
+    if (
+        np.diff(nights.time[gap - _HOLDING_NIGHTS + 1 : gap + _HOLDING_NIGHTS + 1]).max()
+        > SEASON_GAP
+    ):
+        return False  # the rise of a second outburst
     earlier, own, later = np.diff(nights.mag[gap - 1 : gap + 3]) / jump
     noise = nights.err[gap] / abs(jump)
     waits = np.diff(nights.time[gap - 1 : gap + 3])

@@ -10,10 +10,13 @@ _OUTBURST_DAYS = (-100.0, 150.0)  # from peak; most supernovae are gone outside 
 _RESIDUE_NIGHTS = 6  # fewer cannot show that a level holds
 _RESIDUE_DAYS = 300.0  # a radioactive tail fades 3 mag in this time
 _BOTH_BANDS_DAYS = 450.0  # interaction and accretion can hold every band level for a year
+_BARE_LEVEL_DAYS = 1200.0  # without an outburst; no known transient is flat for this long
 _LEVEL_DRIFT = 0.15  # mag; the most that a level moves from its first half to its second
 _LEVEL_SCATTER = 0.2  # mag; that of subtractions near the limit
 _OUTBURST_HEIGHT = 0.4  # mag above the level; twice its scatter
-_STRAY_SHARE = 0.2  # a band with less of its points away from the outburst has no level
+_FEW = 0.1  # share of a level's points that may be bad
+_FULL_FADE = 0.7  # mag; a band that fades so far is not merely one that is seldom used
+_PEAK_DAYS = 10.0  # bands peak within this long of each other
 _TAIL_DAYS = 200.0  # a lone detection this soon after the last may be the real tail
 _STRAY_NIGHTS = 2  # more in one group may be a precursor or a second outburst
 _BLIND_DAYS = 35.0  # a supernova rises and falls within a gap this long
@@ -22,8 +25,7 @@ _BLIND_DAYS = 35.0  # a supernova rises and falls within a gap this long
 def template(curve: Curve) -> Iterator[Fault]:
     """A level that holds for years away from the outburst: the reference image has its light.
 
-    It must be negative where signs are known, and be seen in most forced measurements. Without
-    signs it must be in one band only, or hold for longer than real plateaus do.
+    It must be negative where signs are known, and no forced point or limit may contradict it.
     """
     if np.ptp(curve.time) < _RESIDUE_DAYS or curve.sign.min() > 0:
         return
@@ -33,49 +35,75 @@ def template(curve: Curve) -> Iterator[Fault]:
         away = (days < _OUTBURST_DAYS[0]) | (days > _OUTBURST_DAYS[1])
         if away.all() or curve.sign[~away].max() < 0:
             continue
-        bands = [away & (curve.band == band) for band in set(curve.band[away].tolist())]
-        lasting = [late for late in bands if len(set(curve.night[late])) >= _RESIDUE_NIGHTS]
-        level = [late for late in lasting if _holds(curve, late)]
-        if not level:
+        late = {band: away & (curve.band == band) for band in set(curve.band[away].tolist())}
+        late = {b: rows for b, rows in late.items() if _nights(curve, rows) >= _RESIDUE_NIGHTS}
+        levels = {band: rows for band, rows in late.items() if _holds(curve, rows)}
+        if not levels:
             continue
-        main = max(level, key=np.count_nonzero)
-        span, negative = np.ptp(curve.time[main]), curve.sign[main].max() < 0
-        if not (
-            negative
-            or len(lasting) == 1
-            or (len(level) == len(lasting) and span > _BOTH_BANDS_DAYS)
-        ):
+        band = max(levels, key=lambda band: levels[band].sum())
+        main, erupts = levels[band], _erupts(curve, away, levels)
+        how = ", below the reference"
+        if curve.sign[main].max() >= 0:
+            how = " alone" if len(late) == 1 else ""
+            if len(levels) < len(late) or not _is_no_baseline(curve, peak, levels, erupts):
+                continue
+        elif not erupts:
             continue
-        if not (negative or curve.transient or _is_transient(curve, away, level)):
-            continue
-        name = curve.band_names[curve.band[main][0]]
-        how = ", below the reference" if negative else " alone" if len(lasting) == 1 else ""
         sentence = (
-            f"Away from the outburst it stays at magnitude {median(curve.mag[main]):.1f} for "
-            f"{span:,.0f} days in {name}{how}, as a transient does whose light is in the "
-            "reference image."
+            f"It stays at magnitude {median(curve.mag[main]):.1f} for "
+            f"{np.ptp(curve.time[main]):,.0f} days in {curve.band_names[band]}{how}, "
+            "as a transient does whose light is in the reference image."
         )
-        yield Fault("in_template", sentence, np.any(level, axis=0), _restored(curve, level, peak))
+        repair = (
+            _restored(curve, list(levels.values()), peak) if erupts else np.full(len(away), np.nan)
+        )
+        yield Fault("in_template", sentence, np.any(list(levels.values()), axis=0), repair)
         return
 
 
-def _is_transient(curve: Curve, away: np.ndarray, levels: list[np.ndarray]) -> bool:
-    """Whether a curve that looks lasting is one outburst and a residue, judged without signs.
+def _nights(curve: Curve, rows: np.ndarray) -> int:
+    return len(set(curve.night[rows].tolist()))
 
-    A star at rest is seen in every band and erupts again. A residue leaves some band empty, or
-    is reached from below, as the difference flux passes through zero.
+
+def _erupts(curve: Curve, away: np.ndarray, levels: dict[int, np.ndarray]) -> bool:
+    """Whether some band shows an outburst: above its level or, without one, its faintest."""
+    for band, rows in curve.rows.items():
+        own = rows[~away[rows]]
+        if len(own):
+            floor = median(curve.mag[levels[band]]) if band in levels else curve.mag[own].max()
+            floor = np.inf if band in levels and curve.sign[levels[band]].max() < 0 else floor
+            if _nights(curve, own[curve.mag[own] < floor - _OUTBURST_HEIGHT]) > _STRAY_NIGHTS:
+                return True
+    return False
+
+
+def _is_no_baseline(curve: Curve, peak: float, levels: dict[int, np.ndarray], erupts: bool) -> bool:
+    """Without signs: whether the levels are not simply a star or a host galaxy at rest.
+
+    Those are seen in every band, and before the outburst. A residue leaves a band empty that
+    saw the outburst fade, or is reached from below, as the difference flux passes through zero.
     """
-    reached_from_below = False
-    for late in levels:
-        level, own = median(curve.mag[late]), curve.band == curve.band[late][0]
-        if np.sum(curve.mag[late] < level - _OUTBURST_HEIGHT) > _STRAY_NIGHTS:
-            return False
-        dip = own & ~away & (curve.mag > level + np.maximum(3 * curve.err, _LEVEL_SCATTER))
-        reached_from_below |= dip.sum() >= _STRAY_NIGHTS
-    empty = [rows for rows in curve.rows.values() if away[rows].mean() < _STRAY_SHARE]
-    level = min(median(curve.mag[late]) for late in levels)
-    erupts = np.sum(curve.mag[~away] < level - _OUTBURST_HEIGHT) >= _RESIDUE_NIGHTS / 2
-    return erupts and (reached_from_below or any(len(rows) >= _RESIDUE_NIGHTS for rows in empty))
+    every = np.any(list(levels.values()), axis=0)
+    if erupts and len(levels) == 1:
+        for band, nights in curve.nightly.items():
+            fade = nights.mag[
+                (nights.time > peak - _PEAK_DAYS) & (nights.time < peak + _OUTBURST_DAYS[1])
+            ]
+            if band not in levels and len(fade) > _STRAY_NIGHTS and np.ptp(fade) > _FULL_FADE:
+                return True
+    if curve.time[every][0] < peak:
+        return False
+    for band, late in levels.items():
+        nights, level = curve.nightly[band], curve.mag[late]
+        soon = (nights.time > peak) & (nights.time < peak + _RESIDUE_DAYS)
+        below = nights.mag[soon] > median(level) + max(3 * scatter(level), _LEVEL_SCATTER)
+        if erupts and below.sum() > max(1, _FEW * soon.sum()):
+            return True
+    # The passage through zero may fall in a gap, which a model of transients may assume.
+    unseen = np.diff(curve.time[curve.time <= curve.time[every][0] + SEASON_GAP]).max() > SEASON_GAP
+    span = np.ptp(curve.time[every])
+    shown = unseen and span > _BOTH_BANDS_DAYS if erupts else span > _BARE_LEVEL_DAYS
+    return bool(curve.transient and len(curve.rows) > 1 and shown)
 
 
 def _peak_time(curve: Curve) -> float:
@@ -94,10 +122,11 @@ def _holds(curve: Curve, late: np.ndarray) -> bool:
     )
     return bool(
         np.ptp(time) > _RESIDUE_DAYS
-        and np.mean(sign > 0) < 0.1
+        and np.mean(sign > 0) < _FEW
         and forced_misses.sum() < len(mag)
         and abs(median(mag[:half]) - median(mag[half:])) < _LEVEL_DRIFT
         and scatter(mag) < _LEVEL_SCATTER
+        and np.mean(mag < median(mag) - 2 * _OUTBURST_HEIGHT) < _FEW
     )
 
 
