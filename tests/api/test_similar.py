@@ -74,6 +74,7 @@ def test_refusals(whole_run, small_survey):
         ("nobody", "nobody: is neither an object of the run nor a file"),
         ("no errors", "the run skipped it"),
         (renamed(small_survey, name, "short").head(1), "short: cannot be measured"),
+        (small_survey.curves.select([]), "no points|no usable"),
         ([], "at least one query"),
     ]:
         with pytest.raises(OddlightError, match=message):

@@ -150,7 +150,11 @@ def _measured(run: Run, inputs: list[Any], options: Options) -> _Outside:
     content = io.read_input(inputs, columns=options.columns)
     curves = content if isinstance(content, LightCurves) else None
     if isinstance(content, LightCurves):
-        model.check_census(census(content))
+        counts = census(content)
+        model.check_census(counts)
+        assert model.recipe is not None
+        for note in model.recipe.band_notes(counts):
+            log.warning(note)
     else:
         content = replace(content, table=standardise_table(content.table))
     given = (
@@ -161,7 +165,8 @@ def _measured(run: Run, inputs: list[Any], options: Options) -> _Outside:
         raise OddlightError(f"{name}: {cause}")
     skipped = pl.concat([content.skipped, measured.skipped])
     if measured.table.is_empty():
-        raise OddlightError("{}: cannot be measured ({})".format(*skipped.row(0)))
+        name, reason = skipped.row(0) if skipped.height else ("the query", "it has no points")
+        raise OddlightError(f"{name}: cannot be measured ({reason})")
     for name, reason in skipped.head(_REPORTED).rows():
         log.warning(f"Left out the query {name!r}: {reason}")
     if skipped.height > _REPORTED:

@@ -32,8 +32,8 @@ def with_matches(
             break
         scores = known.match(scores)
     typed = [name for name in scores["match_type"].unique() if known_type(name)]
-    changed = pl.col("match_type").is_in(typed) & pl.col("match_type").ne_missing(before)
-    rows = scores.with_row_index("row").filter(changed)
+    may_differ = pl.col("match_type").is_in(typed) | unlike.is_not_null()
+    rows = scores.with_row_index("row").filter(may_differ, pl.col("match_type").ne_missing(before))
     for owned in owners.filter(among(rows["object_id"])).partition_by("part"):
         here = rows.filter(among(owned["object_id"])).sort("object_id")
         unlike = unlike.clone().scatter(here["row"], _unlike(here, store, owned))
