@@ -76,9 +76,9 @@ def test_given_validation_rows_decide_when_to_stop_and_are_not_learned():
 
 def test_the_agn_rate_falls_to_the_papers_or_stays_there():
     falling = networks.AGNAutoencoder()._schedule(1000)
-    rates = np.concatenate([falling.rates_from(step) for step in range(0, 3000, 500)])
+    rates = np.concatenate([falling.rates_from(step) for step in range(0, 1000, 250)])
     assert (np.diff(rates) < 0).all()
-    assert (rates[0], rates[-1]) == pytest.approx((1.5e-3, 1e-4), rel=1e-3)
+    assert (rates[0], rates[-1]) == pytest.approx((4e-3, 1e-4), rel=1e-3)
     assert set(networks.AGNAutoencoder(starting_rate=None)._schedule(1000).rates_from(0)) == {1e-4}
 
 

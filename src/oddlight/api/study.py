@@ -86,7 +86,7 @@ def study(
         How many times the detector is trained, to find each flag's stability. The first fit
         gives the scores.
     published : bool, default False
-        Train the autoencoder at the paper's constant learning rate, which is far slower.
+        Train the autoencoder with the paper's batch size and constant rate, which is far slower.
     figure_format : {"png", "pdf", "svg"}, default "png"
         Of the files in `figures/`.
     report : bool, default True

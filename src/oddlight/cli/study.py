@@ -26,7 +26,7 @@ Match = Annotated[
 ]
 Seeds = Annotated[int, Option(min=1, help="Fits of the detector, to find each flag's stability.")]
 Published = Annotated[
-    bool, Option("--published", help="Train at the paper's constant learning rate; far slower.")
+    bool, Option("--published", help="Train with the paper's batch size and rate; far slower.")
 ]
 Figures = Annotated[str, Option(metavar="FORMAT", help="Save the figures as png, pdf or svg.")]
 

@@ -19,9 +19,9 @@ EPOCHS = 20
 PAPER_EPOCHS = 10_000  # the limit in the ALeRCE authors' code
 VAE_DRAWS = 10
 SMALLEST_CENTRE = 0.01  # a centre at zero would be reached by zero weights
-# With a falling rate, this much training reaches the validation loss of the AGN paper's own.
-AGN_EPOCHS, AGN_STEPS = 50, (3_000, 15_000)
-AGN_CONSTANT_RATE_STEPS = 40_000
+# With a falling rate, this much training gives a lower validation loss than the AGN paper's.
+AGN_EPOCHS, AGN_STEPS = 70, (1_000, 8_000)
+AGN_PAPER_BATCH, AGN_PAPER_STEPS = 32, 40_000
 
 
 def _train_autoencoder(
@@ -232,13 +232,13 @@ class AGNAutoencoder(Autoencoder):
         The width of the latent layer.
     learning_rate : float, default 1e-4
         Adam's rate at the end of training.
-    starting_rate : float or None, default 1.5e-3
+    starting_rate : float or None, default 4e-3
         The rate at the start. None keeps `learning_rate` throughout, as the paper does, which
         takes about seven times as long.
-    batch_size : int, default 32
-        The rows in each step.
+    batch_size : int, optional
+        By default 128; at a constant rate, the paper's 32.
     max_steps : int, optional
-        By default 50 epochs, within 3,000 to 15,000 steps; at a constant rate, 40,000 steps.
+        By default 70 epochs, within 1,000 to 8,000 steps; at a constant rate, 40,000 steps.
     patience : int, default 10
         At a constant rate: checks of the validation loss, 500 steps apart, that may pass without
         a gain.
@@ -252,8 +252,8 @@ class AGNAutoencoder(Autoencoder):
         hidden: tuple[int, ...] = (256, 128),
         latent: int = 10,
         learning_rate: float = 1e-4,
-        starting_rate: float | None = 1.5e-3,
-        batch_size: int = 32,
+        starting_rate: float | None = 4e-3,
+        batch_size: int | None = None,
         max_steps: int | None = None,
         patience: int = 10,
         seed: int = 0,
@@ -262,7 +262,7 @@ class AGNAutoencoder(Autoencoder):
         self.latent = latent
         self.learning_rate = learning_rate
         self.starting_rate = starting_rate
-        self.batch_size: int = batch_size
+        self.batch_size = batch_size
         self.max_steps = max_steps
         self.patience = patience
         self.seed = seed
@@ -278,14 +278,14 @@ class AGNAutoencoder(Autoencoder):
         )
 
     def _schedule(self, n_objects: int) -> Schedule:
-        rate, size = self.learning_rate, self.batch_size
+        rate = self.learning_rate
         if self.starting_rate is None:
-            return Schedule(
-                rate, size, self.max_steps or AGN_CONSTANT_RATE_STEPS, 500, self.patience
-            )
+            size, limit = self.batch_size or AGN_PAPER_BATCH, self.max_steps or AGN_PAPER_STEPS
+            return Schedule(rate, size, limit, 500, self.patience)
+        size = self.batch_size or SMALL_BATCH
         limit = self.max_steps or int(np.clip(n_objects * AGN_EPOCHS // size, *AGN_STEPS))
         # No early stop: the last, slow steps give most of the gain.
-        return Schedule(rate, size, limit, 500, patience=limit, starting_rate=self.starting_rate)
+        return Schedule(rate, size, limit, 250, patience=limit, starting_rate=self.starting_rate)
 
     def _fit(self, X: np.ndarray, classes: np.ndarray, n_validation: int = 0) -> Scorer:
         return super()._fit(X, np.zeros_like(classes), n_validation)
