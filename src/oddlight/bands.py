@@ -20,6 +20,8 @@ WAVELENGTHS = {
     "BP": 5110.0, "G": 6220.0, "RP": 7770.0,  # Gaia
     "c": 5330.0, "o": 6790.0,  # ATLAS
     "w": 6080.0,  # Pan-STARRS
+    # AAVSO: by eye, a colour camera's three channels, and unfiltered on the scales of V and R
+    "Vis": 5100.0, "TB": 4600.0, "TG": 5300.0, "TR": 6000.0, "CV": 5500.0, "CR": 6500.0,
     "Kepler": 6400.0, "TESS": 7870.0,
     "Z": 8780.0, "Y": 10_200.0, "J": 12_350.0, "H": 16_620.0, "K": 21_590.0,
     "W1": 33_500.0, "W2": 46_000.0, "W3": 115_600.0, "W4": 220_900.0,  # WISE
@@ -106,7 +108,7 @@ def wavelength(name: str) -> float | None:
 
 def is_band(name: str) -> bool:
     """Whether a word, such as a folder's name, is the standard name of a known band."""
-    return name in WAVELENGTHS
+    return name in WAVELENGTHS and name != "CV"  # which far more often names a class of star
 
 
 def blue_to_red(bands: Iterable[str], stated: Mapping[str, float] | None = None) -> tuple[str, ...]:

@@ -24,7 +24,9 @@ def run_family(family, curves, bands=None):
     """One family's columns for every object, NaN where missing."""
     bands = bands or curves.bands
     plan = engine.plan(family.names, bands)
-    values = engine.run(plan, Recipe("alerce", bands).batch(curves), np.arange(len(curves)))
+    values = engine.run(
+        plan, Recipe("alerce", bands, rest_frame=True).batch(curves), np.arange(len(curves))
+    )
     return pl.DataFrame(values, schema=plan.columns, orient="row")
 
 

@@ -27,9 +27,15 @@ def survey():
     apparent = {"mjd": 58_000 + (pl.col("mjd") - 58_000) * stretch}
     apparent |= {"apparent_mag": pl.col("mag") * 0.9, "apparent_mag_err": pl.col("mag_err")}
     known = {"rb": 0.9, "sgscore1": 0.2, "W1": 14.0, "W2": 13.5, "W3": 11.0}
-    return oddlight.LightCurves(
-        curves.points.with_columns(**apparent), curves.objects.with_columns(**known)
-    )
+    known |= {"redshift": 0.05, "ebv": 0.03, "jdstarthist": 2_457_000.0, "ndethist": 900}
+    known |= {"distpsnr1": 2.0, "distnr": 2.0, "magnr": 20.0}
+    # And one is watched without a break, as from space.
+    steady = 58_000 + pl.int_range(pl.len()) / 100
+    watched = curves[curves.ids[-2]].points.filter(kind="detection", band="r")
+    watched = watched.sample(600, with_replacement=True, seed=0).with_columns(mjd=steady)
+    rows = pl.concat([curves.points.filter(pl.col("object_id") != curves.ids[-2]), watched])
+    rows = rows.sort("object_id", maintain_order=True).with_columns(**apparent)
+    return oddlight.LightCurves(rows, curves.objects.with_columns(**known))
 
 
 @every_family
@@ -125,13 +131,13 @@ def test_a_constant_curve_has_no_period(feature_set):
 @given(
     rows=st.lists(
         st.tuples(
-            st.sampled_from([1e-4, 0.01, 1.0, 1.37, 400.0]),
+            st.sampled_from([1e-6, 1e-4, 0.01, 1.0, 1.37, 400.0]),
             st.sampled_from([-1.0, 12.0, 18.0, 18.5, 31.0]),
             st.sampled_from([1e-6, 0.05, 0.99]),
             st.sampled_from("gr"),
             st.sampled_from("tf"),
         ),
-        min_size=12,
+        min_size=2,
         max_size=30,
     )
 )
@@ -139,7 +145,7 @@ def test_wild_curves_give_finite_values_or_none(feature_set, rows):
     table = pl.DataFrame(rows, ["mjd", "mag", "mag_err", "band", "isdiffpos"], orient="row")
     table = table.with_columns(58_000 + pl.col("mjd").cum_sum(), object_id=pl.lit("a"))
     curves = oddlight.read(table)
-    result = Recipe(feature_set, ("g", "r")).extract(curves)
+    result = Recipe(feature_set, ("g", "r"), sparse=True).extract(curves)
     assert result.table.height + result.skipped.height == 1
     assert all(
         value is None or np.isfinite(value) for row in result.table.rows() for value in row[1:]

@@ -3,11 +3,13 @@
 import json
 import pickle
 
+import numpy as np
 import polars as pl
 import pytest
 
 import oddlight
 from oddlight.extraction import Recipe, custom, describe, feature, model_columns, registry
+from oddlight.simulate import simulate
 from tests.extraction.helpers import points, wandering
 
 
@@ -79,3 +81,24 @@ def test_a_faulty_function_is_named(curves, function, cause):
 def test_a_built_in_name_is_refused(name):
     with pytest.raises(oddlight.OddlightError, match="built-in"):
         feature("anything", name=name)(faintest_r)
+
+
+def test_it_shows_up_in_reasons_and_travels_with_a_saved_model(tmp_path):
+    survey = simulate(150, mix={"RRL": 1.0}, nights=20).curves
+    odd = survey[survey.ids[3]].photometry().time.sum()
+
+    @feature("my own index", unit="mag")
+    def my_index(curve):
+        return 1e6 if np.isclose(curve.mjd.sum(), odd, rtol=1e-12) else curve.mag_err.mean()
+
+    run = oddlight.find(survey, extra_features=[my_index], report=False)
+    said = run.explanations.filter(object_id=survey.ids[3], feature="my_index")["sentence"]
+    assert "my own index" in said[0].lower()
+    run.model.save(tmp_path / "own.model")
+    custom._DEFINED.clear()
+    with pytest.raises(oddlight.OddlightError, match="holds no code"):
+        oddlight.find(survey, model=tmp_path / "own.model", report=False)
+    again = oddlight.find(
+        survey, model=tmp_path / "own.model", extra_features=[my_index], report=False
+    )
+    assert again.scores["score"].to_list() == pytest.approx(run.scores["score"].to_list())

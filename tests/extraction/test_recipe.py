@@ -7,9 +7,11 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
+from astropy.table import Table
 from astropy.units import Unit
 
 import oddlight
+from oddlight import io
 from oddlight.extraction import (
     Recipe,
     census,
@@ -250,3 +252,12 @@ def test_the_agn_papers_categories():
     assert [describe(name).category for name in names] == expected
     assert describe("odd {name}").description == "odd {name}"
     assert describe("Std_{x}").description == "standard deviation in the {x} band"
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "ecsv", "fits", "csv"])
+def test_the_schema_survives_every_format(curves, tmp_path, suffix):
+    path = tmp_path / f"features.{suffix}"
+    written = oddlight.features(curves, path)
+    assert table_schema(io.read_input(path).table.columns) == written.schema
+    if suffix in ("ecsv", "fits"):
+        assert Table.read(path)["fade_rate"].unit == Unit("mag/day")

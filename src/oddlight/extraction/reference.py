@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from oddlight.extraction.family import Family
-from oddlight.extraction.sets import BOOKKEEPING, FAMILIES, SETS
+from oddlight.extraction.sets import FAMILIES, SETS
 
 MARKER = "<!-- Everything below is generated from the registry. -->"
 
@@ -28,7 +28,7 @@ def _section(family: Family) -> Iterator[str]:
             + (" " + "†" * (notes.index(feature.difference) + 1) if feature.difference else ""),
             feature.description,
             feature.unit,
-            ", ".join(sets) or ("table only" if name in BOOKKEEPING else ""),
+            "bookkeeping" if feature.bookkeeping or not sets else ", ".join(sets),
             feature.category,
             str(feature.min_points),
             feature.citation,

@@ -25,7 +25,7 @@ _LAYOUT = frozenset(
     "period period_confidence n_points time_span mean_mag peak_mag negative_share".split()  # noqa: SIM905
 )
 # Units as sentences print them, in the spelling of the FITS standard.
-_FITS_UNITS = {"days": "d", "mag/day": "mag/d", "mag²": "mag2", "σ": "", "points": ""}
+_FITS_UNITS = {"days": "d", "mag²": "mag2", "pixels": "pixel", "σ": "", "points": ""}
 
 Role = Literal["id", "measurement", "bookkeeping"]
 
@@ -100,7 +100,8 @@ def table_schema(columns: Iterable[str], feature_set: str = "default") -> dict[s
             return ColumnSchema("id", "", "the object's id")
         feature = describe(column)
         role: Role = "measurement" if is_measurement(column) else "bookkeeping"
-        return ColumnSchema(role, _FITS_UNITS.get(feature.unit, feature.unit), feature.description)
+        unit = _FITS_UNITS.get(feature.unit, feature.unit).replace("/day", "/d")
+        return ColumnSchema(role, unit, feature.description)
 
     return {column: schema(column) for column in columns}
 
