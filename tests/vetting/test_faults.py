@@ -67,6 +67,12 @@ def test_an_early_peak_and_the_latest_alert_are_never_removed(day):
     assert not shown(curve_of((DAYS, spike), (DAYS, spike)))
 
 
+def test_another_band_shows_a_bad_point_in_a_sparse_one():
+    days = np.array([0, 9, 18, 27])
+    (fault,) = faults_of(curve_of((days, supernova(days) - 2 * (days == 18)), (DAYS + 0.05, SN)))
+    assert fault.code == "bad_point" and "60018.30 in g" in fault.sentence
+
+
 def test_a_flare_seen_fading_is_no_fault_and_a_bright_night_needs_a_period():
     time = (np.arange(20)[:, None] * 5 + np.arange(4) / 100).ravel()
     flare, spoiled = np.full((2, 80), 19.0)

@@ -92,7 +92,8 @@ def _holds(curve: Curve, nights: Nightly, gap: int, jump: float) -> bool:
     before, after = nights.mag[: gap + 1], nights.mag[gap + 1 :]
     if min(len(before), len(after)) < _HOLDING_NIGHTS:
         return False
-    if not curve.transient:
+    # After months at one level, a sudden rise may be the start of the outburst.
+    if not curve.transient or (jump < 0 and nights.time[gap] - nights.time[0] > SEASON_GAP):
         spans = np.ptp(nights.time[: gap + 1]), np.ptp(nights.time[gap + 1 :])
         halves = [median(half) for side in (before, after) for half in np.array_split(side, 2)]
         return bool(
@@ -134,7 +135,7 @@ def references(curve: Curve, reference: np.ndarray) -> Iterator[Fault]:
         yield Fault("mixed_references", sentence, repair != 0, repair)
 
 
-def blend(curve: Curve) -> Iterator[Fault]:
+def blend(curve: Curve, comparison: Comparison) -> Iterator[Fault]:
     """A steady, brighter level that takes the object's place at random.
 
     One continuous curve through all points is compared with one through the others and a constant.
@@ -150,8 +151,9 @@ def blend(curve: Curve) -> Iterator[Fault]:
         for rows in curve.rows.values()
     )
     needed = MIN_EVIDENCE if direct else 3 * MIN_EVIDENCE
+    needed = max(needed, night_evidence(curve, comparison).max())
     switches = max((np.diff(intruder[rows]).sum() for rows in curve.rows.values()), default=0)
-    nights = len(set(curve.night[intruder].tolist()))
+    nights = min(len(set(curve.night[side].tolist())) for side in (intruder, ~intruder))
     if evidence > needed and min(nights, switches) >= _FEWEST_INTRUDERS:
         sentence = (
             f"{intruder.sum()} of its {len(intruder)} points lie at a steady, brighter level near "

@@ -1,6 +1,7 @@
 """Points and nights that do not belong to the curve."""
 
 from collections.abc import Iterator
+from itertools import combinations
 
 import numpy as np
 
@@ -22,6 +23,8 @@ CONFIRMING_SIGMAS = 3.0  # enough for a second point to support the first
 _CLOSE_DAYS = 10.0  # a supernova changes by under half a magnitude in this time
 _EARLY_PEAK_DAYS = 7.0  # shock cooling and novae give real, brief peaks this early
 _EARLY_DIP = 1.0  # mag; the dip that follows such a peak is shallower
+_HOURS = 0.2  # days; bands this close see a supernova at the same brightness
+_COLOUR_JUMP = 0.8  # mag; no transient changes its colour so much between visits
 _MINUTES = 1 / 24  # days; few stars change by tenths of a magnitude within an hour
 _ERRATIC_SHARE = 0.1  # of the pairs of exposures that close
 _FEW_POINTS = 2  # more lone points than this may be the flares of an active star
@@ -39,6 +42,8 @@ def outliers(curve: Curve, comparison: Comparison) -> Iterator[Fault]:
     """
     folded = np.isfinite(curve.period) and curve.night[-1] >= _FOLD_NIGHTS
     miss, sigma = _from_fold(curve) if folded else _from_smooth(curve, comparison)
+    if curve.transient and not (abs(miss) > MIN_SIGMAS * sigma).any():
+        miss, sigma = _from_colour(curve)
     far = abs(miss) > np.maximum(MIN_SIGMAS * sigma, MIN_DEPARTURE)
     lone, shifted = np.zeros((2, len(far)), bool)
     for night in set(curve.night[far].tolist()):
@@ -177,6 +182,39 @@ def _from_smooth(curve: Curve, comparison: Comparison) -> tuple[np.ndarray, np.n
             _, size, error = (values[own[here][0]] for values in comparison.outliers[band])
             miss[rows[here]] += size
             sigma[rows[here]] = np.maximum(curve.err[rows[here]], error)
+    return miss, sigma
+
+
+def _from_colour(curve: Curve) -> tuple[np.ndarray, np.ndarray]:
+    """Departures from what another band predicts within hours, for a band too sparse to judge
+    alone. The first night is left out, where a transient changes within hours."""
+    miss, sigma = np.zeros(len(curve.time)), np.full(len(curve.time), np.inf)
+    for one, other in combinations(curve.rows.values(), 2):
+        near = other[
+            np.searchsorted(curve.time[other][1:] / 2 + curve.time[other][:-1] / 2, curve.time[one])
+        ]
+        pairs = np.array([one, near])[:, abs(curve.time[one] - curve.time[near]) < _HOURS]
+        pairs = pairs[:, curve.night[pairs[0]] > 0]
+        if len(set(curve.night[pairs[0]].tolist())) <= _FEW_POINTS:
+            continue
+        colour = curve.mag[pairs[0]] - curve.mag[pairs[1]]
+        worst = abs(colour - median(colour)).argmax()
+        rest = np.delete(colour, worst)
+        excess = colour[worst] - np.clip(colour[worst], rest.min(), rest.max())
+        # The point to blame is the one further from the rest of its own band.
+        strays = [
+            abs(
+                curve.mag[point]
+                - np.interp(
+                    curve.time[point], *(x[rows[rows != point]] for x in (curve.time, curve.mag))
+                )
+            )
+            for point, rows in zip(pairs[:, worst], (one, other), strict=True)
+        ]
+        if min(abs(excess), max(strays)) > _COLOUR_JUMP > 2 * min(strays):
+            side = int(np.argmax(strays))
+            point = pairs[side, worst]
+            miss[point], sigma[point] = excess * (1 - 2 * side), curve.err[pairs[:, worst]].max()
     return miss, sigma
 
 

@@ -33,11 +33,13 @@ def curve_facts(model: Model, table: pl.DataFrame, branch: pl.Series) -> pl.Data
 def faults_of(curve: Curve, reference: np.ndarray | None = None) -> list[Fault]:
     """The faults of one curve. `reference` numbers the reference image of each point."""
     # A second level upsets the smooth curve, so the lesser checks would only repeat it.
-    found = [*residues.template(curve.differences or curve)] or [*levels.blend(curve)]
+    if found := [*residues.template(curve.differences or curve)]:
+        return found
+    comparison = compare(curve)
+    found += levels.blend(curve, comparison)
     if reference is not None and not found:
         found += levels.references(curve, reference)
-    if not any(fault.repair is not None for fault in found):
-        comparison = compare(curve)
+    if not found:
         found += [*levels.step(curve, comparison), *outliers(curve, comparison)]
         found += [*residues.strays(curve), *residues.gap_at_peak(curve), *erratic(curve)]
     return found

@@ -14,6 +14,7 @@ _BARE_LEVEL_DAYS = 1200.0  # without an outburst; no known transient is flat for
 _LEVEL_DRIFT = 0.15  # mag; the most that a level moves from its first half to its second
 _LEVEL_SCATTER = 0.2  # mag; that of subtractions near the limit
 _OUTBURST_HEIGHT = 0.4  # mag above the level; twice its scatter
+_OUTBURST_POINTS = 4  # so many bright points in a row are an outburst, not bad subtractions
 _FEW = 0.1  # share of a level's points that may be bad
 _FULL_FADE = 0.7  # mag; a band that fades so far is not merely one that is seldom used
 _PEAK_DAYS = 10.0  # bands peak within this long of each other
@@ -54,6 +55,7 @@ def template(curve: Curve) -> Iterator[Fault]:
             f"{np.ptp(curve.time[main]):,.0f} days in {curve.band_names[band]}{how}, "
             "as a transient does whose light is in the reference image."
         )
+        # With no outburst above the level, nothing of the transient is left to judge.
         repair = (
             _restored(curve, list(levels.values()), peak) if erupts else np.full(len(away), np.nan)
         )
@@ -97,7 +99,8 @@ def _is_no_baseline(curve: Curve, peak: float, levels: dict[int, np.ndarray], er
         nights, level = curve.nightly[band], curve.mag[late]
         soon = (nights.time > peak) & (nights.time < peak + _RESIDUE_DAYS)
         below = nights.mag[soon] > median(level) + max(3 * scatter(level), _LEVEL_SCATTER)
-        if erupts and below.sum() > max(1, _FEW * soon.sum()):
+        deep = np.sum(nights.mag[soon] > median(level) + _FULL_FADE) > 1
+        if (erupts and below.sum() > max(1, _FEW * soon.sum())) or (curve.transient and deep):
             return True
     # The passage through zero may fall in a gap, which a model of transients may assume.
     unseen = np.diff(curve.time[curve.time <= curve.time[every][0] + SEASON_GAP]).max() > SEASON_GAP
@@ -126,7 +129,8 @@ def _holds(curve: Curve, late: np.ndarray) -> bool:
         and forced_misses.sum() < len(mag)
         and abs(median(mag[:half]) - median(mag[half:])) < _LEVEL_DRIFT
         and scatter(mag) < _LEVEL_SCATTER
-        and np.mean(mag < median(mag) - 2 * _OUTBURST_HEIGHT) < _FEW
+        and np.convolve(mag < median(mag) - _FULL_FADE, np.ones(_OUTBURST_POINTS)).max()
+        < _OUTBURST_POINTS
     )
 
 
