@@ -19,6 +19,7 @@ import fastavro
 import httpx
 import numpy as np
 import polars as pl
+import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
 import oddlight
@@ -34,6 +35,7 @@ SCHEMA = packets.ztf_schema(forced=False, spare=45)  # as many fields as a real 
 STAMP = {"fileName": "stamp.fits.gz", "stampData": np.random.default_rng(0).bytes(18_000)}
 IN_FLIGHT = 4000  # the mock keeps 5 MB of each partition, so the producer must not run ahead
 PARTITIONS = 96
+WARM_UP = 1000  # alerts, for priming, joining the group and loading the kernels
 
 
 def population(count, seed):
@@ -171,7 +173,13 @@ class Bench:
             families = text_string_to_metric_families(self.client.get("/metrics").text)
         except httpx.ConnectError:
             return {"oddlight_alerts_total": 0}
-        return {s.name + s.labels.get("le", ""): s.value for each in families for s in each.samples}
+        stream = psutil.Process(self.process.pid)
+        both = [stream, *stream.children()]  # it decodes in a second process
+        return {
+            "cpu": sum(sum(each.cpu_times()[:2]) for each in both),
+            "memory": sum(each.memory_info().rss for each in both),
+            **{s.name + s.labels.get("le", ""): s.value for f in families for s in f.samples},
+        }
 
     def send(self, count, rate=np.inf):
         """Produce alerts and wait for their scores. Gives the time and the change in metrics."""
@@ -198,11 +206,11 @@ def phase(bench, name, count, rate=np.inf):
         "phase": name,
         "alerts so far": bench.sent,
         "alerts/s": count / seconds,
-        "core-ms an alert": 1000 * change["process_cpu_seconds_total"] / count,
+        "core-ms an alert": 1000 * change["cpu"] / count,
         "scored": change["oddlight_scorings_total"] / count,
         "in 1 s": within[1.0] if rate < np.inf else None,
         "in 2 s": within[2.0] if rate < np.inf else None,
-        "memory MB": now["process_resident_memory_bytes"] / 1e6,
+        "memory MB": now["memory"] / 1e6,
     }
 
 
@@ -234,11 +242,11 @@ def main():
         folder = Path(scratch)
         messages, options = real_alerts(), {"--model": given.model}
         if not given.real:
-            messages, options = long_histories(folder, given.alerts + given.paced + 500)
+            messages, options = long_histories(folder, given.alerts + given.paced + WARM_UP)
         options |= {"-o": folder / "run", "--threads": given.threads}
         bench, rows = Bench(messages, options), []
         try:
-            bench.send(500)  # priming, joining the group and loading the kernels
+            bench.send(WARM_UP)
             steps = max(1, given.alerts // 20_000)
             phases = [("full speed", given.alerts // steps, np.inf)] * steps
             for name, count, rate in (*phases, ("200 a second", given.paced, 200)):

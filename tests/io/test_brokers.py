@@ -51,6 +51,7 @@ def test_fink_starts_with_a_zero_and_is_no_wire_message():
     ):
         key, value = brokers.fink_message(alert, schema, **added)
         assert value[0] == 0
+        assert "keys hold the schema" in AlertDecoder().decode([value]).failures[0]
         assert_like(curves := decoded(value, key), alert)
         assert curves.objects["broker_type"].item() == "RRLyr"
 

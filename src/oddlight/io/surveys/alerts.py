@@ -17,7 +17,11 @@ from oddlight.io.surveys import lasair
 from oddlight.io.surveys.packets import Alert, Record, alert_rows, to_alert
 
 BATCH_POINTS = 200_000  # a point takes about 700 bytes until it is in a table
-_WIRE_HEADER = 5  # bytes: a zero, then the schema's id
+_WIRE_HEADER = 5  # bytes: a zero, then the schema's id, which is far below 2**24
+_UNKNOWN_ENCODING = (
+    "it is neither an Avro container, a Kafka wire message nor JSON. Bare Avro, as from Fink, is "
+    "read only from a topic whose keys hold the schema"
+)
 
 
 class DecodedMessages(NamedTuple):
@@ -84,7 +88,7 @@ class AlertDecoder:
                 yield list(map(to_alert, block.decode())), len(block.content)
             if is_empty:
                 raise OddlightError("the container holds no alerts; it may be truncated")
-        elif start.startswith(b"\0") and len(start) >= _WIRE_HEADER:
+        elif start.startswith(b"\0\0") and len(start) >= _WIRE_HEADER:
             text = self.schemas.text(int.from_bytes(stream.read(_WIRE_HEADER), "big"))
             block = avro.Block(avro.parse_schema(text), 1, stream.read(MAX_ALERT_BYTES + 1))
             yield list(map(to_alert, block.decode())), len(block.content)
@@ -92,8 +96,7 @@ class AlertDecoder:
             content = stream.read(MAX_ALERT_BYTES)
             yield [to_alert(lasair.to_survey_alert(_json(content)))], len(content)
         else:
-            cause = "it is neither an Avro container, a Kafka wire message nor a broker's message"
-            raise OddlightError(cause if start else "it is empty")
+            raise OddlightError(_UNKNOWN_ENCODING if start else "it is empty")
 
     def message_alerts(self, message: bytes) -> list[Alert]:
         """The alerts of one message, with their images. It raises as `alerts` does."""
