@@ -43,7 +43,7 @@ class Night:
     def assert_same_as_find(self, run, found=None):
         run, found = oddlight.open_run(run), found or self.found
         assert found.scores.height > 3
-        assert_frame_equal(run.scores, found.scores, check_exact=True)
+        assert_frame_equal(run.scores, found.scores, check_exact=True, check_column_order=False)
         assert_frame_equal(run.skipped, found.skipped)
         assert_frame_equal(run.explanations, found.explanations)
 

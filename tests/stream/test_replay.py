@@ -315,3 +315,11 @@ def test_an_unfinished_line_is_replaced(tmp_path):
     (tmp_path / "out").write_text('{"a": 1}\n{"b"')
     append_lines(tmp_path / "out", ['{"b": 2}'])
     assert lines(tmp_path / "out") == [{"a": 1}, {"b": 2}]
+
+
+def test_real_alerts_score_as_in_find(night, real_data, tmp_path):
+    formats = real_data / "formats"
+    inputs = [formats / "ztf_avro", formats / "fink_alert_parquet/ztf_v3.3_part3.parquet"]
+    run, found = night.stream(tmp_path, replay=inputs, model="ztf"), night.find(inputs, model="ztf")
+    night.assert_same_as_find(run, found)
+    assert run.scores["broker_type"].count() > 0

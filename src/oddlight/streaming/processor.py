@@ -11,7 +11,7 @@ import polars as pl
 
 from oddlight import io
 from oddlight.curves import LightCurves, among
-from oddlight.execution.scoring import EXPLAIN_TOP
+from oddlight.execution.scoring import explained
 from oddlight.extraction.recipe import census
 from oddlight.io.cleaning.points import NO_ID, distinct_rows
 from oddlight.io.cleaning.raw import concat
@@ -253,11 +253,12 @@ class AlertProcessor:
             return None
         self.prune(now=True)
         run = self._publish(unread=unread)
-        top = run.scores.head(EXPLAIN_TOP).join(run.explanations, "object_id", "anti")
+        top = run.scores.filter(explained(self.plan.threshold))
+        top = top.join(run.explanations, "object_id", "anti")
         unused = self._unused_bands()
         if top.height:
             curves = io.clean(self._stored(top["object_id"]))
-            self.plan.score(self.run, curves, explain_top=EXPLAIN_TOP)
+            self.plan.score(self.run, curves, explain_top=top.height)
         return self._publish(unread=unread, unused_bands=unused) if top.height or unused else run
 
     def _unused_bands(self) -> dict[str, int]:
