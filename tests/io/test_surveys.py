@@ -328,7 +328,7 @@ def test_nested_curves_without_ids_take_the_index_or_are_refused(table, tmp_path
 
 def test_snana_takes_its_zero_point_from_the_header(tmp_path):
     write_snana(tmp_path)
-    fits.setval(tmp_path / "SIM_HEAD.FITS.gz", "ZP_FLUXCAL", value=31.4)
+    fits.setval(tmp_path / "SIM_HEAD.FITS.gz", "HIERARCH ZP_FLUXCAL", value=31.4)
     assert read(tmp_path).points["mag"][0] == approx(26.4)
     text = "SURVEY: DES\nSNID: 5407\nRA: 9.5 deg\nDECL: -44 deg\n{}NOBS: 1\n"
     text += "VARLIST: MJD FLT FLUXCAL FLUXCALERR\nOBS: 56534.1 g 100 3\nEND:\n"
@@ -373,7 +373,7 @@ def test_a_dialect_of_the_users_own(tmp_path):
     try:
         register_dialect(ours)
         points = read(path).points
-        task = pickle.dumps(_Spiller(FolderWorkspace(tmp_path / "work"), None, False, 100))
+        task = pickle.dumps(_Spiller(FolderWorkspace(tmp_path), None, False, 100))
         use_dialects([])  # as on a worker
         spiller = pickle.loads(task)
         spiller.read("step", expand(path))
