@@ -1,12 +1,9 @@
 """Reading and cleaning, against the plainest way to get the same bytes into memory."""
 
-import shutil
-import tarfile
 import tempfile
 import time
 from pathlib import Path
 
-import fastavro
 import polars as pl
 from astropy.table import Table
 
@@ -46,62 +43,30 @@ def long_tables(folder):
             yield compare(case, "Polars read and sort", lambda: load(path).sort(ORDER), path)  # noqa: B023
 
 
-def decode_all(stream):
-    for _alert in fastavro.reader(stream):
-        pass
-
-
-def alerts(folder):
-    for survey, pattern in (("ZTF", "ztf_avro/*/*.avro"), ("Rubin", "lsst_avro/v9*/*.avro")):
-        samples = sorted((data_folder() / "formats").glob(pattern))
-        night = folder / survey
-        night.mkdir()
-        for index in range(1000):
-            shutil.copyfile(samples[index % len(samples)], night / f"{index}.avro")
-
-        def loop_over_files(night=night):
-            for path in night.iterdir():
-                with path.open("rb") as stream:
-                    decode_all(stream)
-
-        yield compare(f"1,000 {survey} alert files", "fastavro loop", loop_over_files, night)
-
-    archive = folder / "night.tar"
-    with tarfile.open(archive, "w") as packed:
-        packed.add(folder / "ZTF", "night")
-
-    def loop_over_archive():
-        with tarfile.open(archive) as packed:
-            for member in filter(tarfile.TarInfo.isfile, packed):
-                decode_all(packed.extractfile(member))
-
-    yield compare("1,000 ZTF alerts in a tar", "fastavro loop", loop_over_archive, archive)
-
-
 def small_files(folder):
     table = pl.read_parquet(data_folder() / "ztf-transients/detections.parquet")
     objects = table.partition_by("object_id", include_key=False)
     texts = [part.write_csv() for part in objects]
     many = folder / "many"
     many.mkdir()
-    for index in range(10_000):
+    for index in range(5000):
         (many / f"object{index}.csv").write_text(texts[index % len(texts)])
 
     def loop():
         pl.concat(pl.read_csv(path, infer_schema=False) for path in many.iterdir())
 
-    yield compare("10,000 CSV files of one object", "Polars read_csv loop", loop, many)
+    yield compare("5,000 CSV files of one object", "Polars read_csv loop", loop, many)
 
     binary = folder / "fits"
     binary.mkdir()
-    for index, part in enumerate(objects[:1000]):
+    for index, part in enumerate(objects[:500]):
         Table(part.to_dict(as_series=False)).write(binary / f"object{index}.fits")
 
     def loop_over_fits():
         for path in binary.iterdir():
             Table.read(path)
 
-    yield compare("1,000 FITS files of one object", "Table.read loop", loop_over_fits, binary)
+    yield compare("500 FITS files of one object", "Table.read loop", loop_over_fits, binary)
 
 
 # Processor time is the fairer clock on a shared machine, but only means something on one thread.
@@ -109,6 +74,4 @@ CLOCK = time.process_time if pl.thread_pool_size() == 1 else time.perf_counter
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        print_table(
-            [row for part in (long_tables, alerts, small_files) for row in part(Path(scratch))]
-        )
+        print_table([row for part in (long_tables, small_files) for row in part(Path(scratch))])

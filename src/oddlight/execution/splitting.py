@@ -38,6 +38,7 @@ class IdRange(NamedTuple):
     stop: str | None
 
     def read(self, workspace: Workspace) -> pl.DataFrame:
+        """The raw rows of the range."""
         object_id = pl.col("object_id")
         inside = pl.lit(True) if self.stop is None else object_id < self.stop
         # Rows without an id go to the first range, where they are counted.
@@ -52,6 +53,8 @@ class IdRange(NamedTuple):
 
 @dataclass(frozen=True)
 class Split:
+    """The partitions, the causes of unread files, and the columns that the rows have."""
+
     ranges: list[IdRange]
     unread: dict[str, str]
     columns: list[str]

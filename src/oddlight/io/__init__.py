@@ -3,6 +3,7 @@
 from oddlight.io.batches import raw_batches
 from oddlight.io.cleaning.points import clean
 from oddlight.io.finding import expand
+from oddlight.io.labels import match_labels, read_labels
 from oddlight.io.reading import read, read_input, require_objects
 from oddlight.io.sources import Source
 from oddlight.io.surveys.alerts import AlertDecoder
@@ -14,10 +15,8 @@ from oddlight.io.tables import (
     FeatureTable,
     feature_batches,
     holds_features,
-    match_labels,
     merge_features,
     read_catalog,
-    read_labels,
     read_table,
     table_frames,
 )

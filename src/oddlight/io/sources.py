@@ -64,10 +64,12 @@ class Source:
 
     @property
     def name(self) -> str:
+        """What messages call it."""
         return "the table" if self.path is None else str(self.path)
 
     @property
     def is_empty_table(self) -> bool:
+        """Whether it is a table in memory that has no rows."""
         return self.table is not None and len(self.table) == 0
 
     @property
@@ -89,14 +91,17 @@ class Document:
 
     @property
     def parts(self) -> list[str]:
+        """The folders, archives and file in its name."""
         return re.split(r"::|[/\\]", self.name)
 
     @property
     def format(self) -> str | None:
+        """The format that its name promises."""
         return format_of(self.name)
 
     @property
     def stem(self) -> str:
+        """Its name without folders or suffixes."""
         return stem_of(self.parts[-1])
 
     def open(self) -> io.BufferedReader:
@@ -110,6 +115,7 @@ class Document:
         return stream
 
     def read(self) -> bytes:
+        """All its bytes, decompressed."""
         with self.open() as stream:
             return _read_whole(stream)
 

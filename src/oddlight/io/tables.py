@@ -1,4 +1,4 @@
-"""Tables with one row per object: labels, catalogues and features."""
+"""Tables with one row per object: catalogues and features."""
 
 import logging
 import re
@@ -105,7 +105,8 @@ def _with_ids(frame: pl.DataFrame, chosen: Mapping[str, str]) -> pl.DataFrame:
     return frame
 
 
-def _read_objects(source: Any, key: str | None = None) -> tuple[str, pl.DataFrame]:
+def read_objects(source: Any, key: str | None = None) -> tuple[str, pl.DataFrame]:
+    """What messages call a table, and its rows with `object_id` first."""
     sources = expand(source)
     frames = []
     for each in sources:
@@ -127,7 +128,7 @@ def read_table(source: Any, *, key: str | None = None, numbers: bool = True) -> 
     `key` names a column to take for `object_id` if the table has it. With `numbers`, columns of
     text that holds numbers become numeric.
     """
-    name, table = _read_objects(source, key)
+    name, table = read_objects(source, key)
     if not numbers:
         return table
     with errors_naming(name):
@@ -159,92 +160,6 @@ def _numeric_columns(table: pl.DataFrame, where: str) -> list[pl.Series]:
             cells.check_readable(column, values, expected="a plain number", where=where)
             found.append(values)
     return found
-
-
-def read_labels(source: Any, *, overlapping: bool = False) -> pl.DataFrame:
-    """Known classes: `object_id`, `label`, and `branch` if the table has one.
-
-    Objects with a blank label are left out. Two labels for one object are refused, unless
-    `overlapping`.
-
-    >>> read_labels({"oid": ["007", "008"], "classALeRCE": ["SNIa", ""]}).rows()
-    [('007', 'SNIa')]
-    """
-    name, table = _read_objects(source)
-    spelling = {canonical(column): column for column in reversed(table.columns)}
-    label = next((spelling[usual] for usual in LABEL_NAMES if usual in spelling), None)
-    if label is None:
-        raise OddlightError(f"{name}: no 'label' column among {', '.join(table.columns[:12])}")
-    found = {"label": label, **({"branch": spelling["branch"]} if "branch" in spelling else {})}
-    with errors_naming(name):
-        texts = {role: _class_names(table[column]) for role, column in found.items()}
-    labels = table.select("object_id", **texts).drop_nulls("label").unique()
-    labels = labels.sort(labels.columns)
-    if labels.is_empty():
-        raise OddlightError(f"{name}: column {label!r} holds no labels")
-    if "branch" in found:
-        labels = _with_one_branch_each(labels, name)
-    torn = labels.filter(pl.col("object_id").is_duplicated())
-    if torn.height and not overlapping:
-        first = torn.filter(object_id=torn["object_id"][0])
-        raise OddlightError(
-            f"{name}: conflicting labels for {first['object_id'][0]} "
-            f"({', '.join(first['label'])}); {torn['object_id'].n_unique()} object(s) have several"
-        )
-    return labels
-
-
-def _class_names(column: pl.Series) -> pl.Series:
-    """Names that differ only in case or in a final full stop take their commonest spelling."""
-    text = cells.identifiers(column).str.normalize("NFKC").alias("name")
-    text = text.zip_with(~cells.is_blank(text), text.clear(1))
-    usual: dict[str, str] = {}
-    counts = text.drop_nulls().value_counts().sort("count", "name", descending=[True, False])
-    for name in counts["name"]:
-        if (same := usual.setdefault(name.casefold().rstrip("."), name)) != name:
-            log.warning("The label %r is taken for %r", name, same)
-            text = text.replace(name, same)
-    return text
-
-
-def _with_one_branch_each(labels: pl.DataFrame, name: str) -> pl.DataFrame:
-    if labels["branch"].is_null().all():
-        return labels.drop("branch")
-    branches = labels.group_by("label").agg(pl.col("branch").drop_nulls().unique().sort())
-    for label, found in branches.sort("label").iter_rows():
-        if len(found) != 1:
-            cause = f"is in several branches ({', '.join(found)})" if found else "has no branch"
-            raise OddlightError(f"{name}: class {label} {cause}")
-    filled = labels.with_columns(pl.col("branch").drop_nulls().first().over("label"))
-    return filled.unique(maintain_order=True)
-
-
-def match_labels(labels: pl.DataFrame, objects: LightCurves | Iterable[str]) -> pl.DataFrame:
-    """The labels of the given objects. Labels that match none are reported.
-
-    With light curves, a label may name any of the data-release ids that an object was merged from.
-    """
-    if isinstance(objects, LightCurves):
-        if "original_id" in objects.points.columns:
-            ids = objects.points.select("original_id", "object_id").drop_nulls().unique()
-            merged = pl.col("object_id").replace(ids["original_id"], ids["object_id"])
-            labels = labels.with_columns(merged).unique(maintain_order=True)
-        objects = objects.ids
-    present = pl.Series(values=objects, dtype=pl.String)
-    known = labels["object_id"].is_in(present.implode())
-    strangers = labels.filter(~known)["object_id"].unique(maintain_order=True)
-    if not known.any():
-        raise OddlightError(
-            f"no label matches an object: the labels have ids like {strangers.first()!r}, "
-            f"and the input has ids like {present.first()!r}"
-        )
-    if len(strangers):
-        log.warning(
-            "%d labelled id(s) match no object, such as %s",
-            len(strangers),
-            ", ".join(strangers[:3]),
-        )
-    return labels.filter(known)
 
 
 def _without_labels(table: pl.DataFrame) -> pl.DataFrame:
@@ -293,7 +208,7 @@ def read_catalog(
     With `as_text`, its text comes too, and so does, as text, each column for which that is true.
     Where an object's rows have different texts, they are joined.
     """
-    name, table = _read_objects(source)
+    name, table = read_objects(source)
     with errors_naming(name):
         if as_text is None:
             numbers = _numeric_table(table, name)

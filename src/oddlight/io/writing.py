@@ -42,8 +42,18 @@ def write_table(
 ) -> None:
     """Write Parquet, CSV, FITS or ECSV by the suffix. The file appears whole or not at all.
 
-    `described` gives columns a `unit`, a `description` and a `role`. ECSV and Parquet keep them
-    all, and FITS the units. By default, the columns of `LightCurves.to_table` are described.
+    Parameters
+    ----------
+    table : polars.DataFrame or polars.LazyFrame
+    path : path
+    described : mapping, optional
+        For a column, its `unit`, `description` and `role`. ECSV and Parquet keep them all, and
+        FITS the units. By default, the columns of `LightCurves.to_table` are described.
+
+    Raises
+    ------
+    OddlightError
+        If the suffix is unknown, or the file cannot be written.
     """
     described = _of_points(table.collect_schema().names()) if described is None else described
     path = check_output(path)

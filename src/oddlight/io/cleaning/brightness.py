@@ -73,9 +73,9 @@ def _stated_kinds(table: Table, *, has_flux: bool) -> Iterator[pl.Expr]:
         if not (cells.numbers(column) > 1).any():  # or else `limit` holds magnitudes
             signs = column.cast(pl.String).str.contains(r"^\s*[<>≤≥]")
             yield _limit_where(pl.lit(signs | cells.flags(column)))
-    if (column := table.get("detected")) is not None:
+    if (detected := table.get("detected")) is not None:
         names = {True: "detection", False: "forced" if has_flux else "limit"}
-        yield pl.lit(cells.flags(column).replace_strict(names, default=None))
+        yield pl.lit(cells.flags(detected).replace_strict(names, default=None))
     for column in (*table.named("diaforcedsourceid"), *table.named("procstatus")):
         yield pl.when(pl.lit(column.cast(pl.String) != "")).then(pl.lit("forced"))  # theirs alone
 
