@@ -122,6 +122,16 @@ def test_gaia_epoch_photometry(tmp_path, form, suffix):
     assert_same_curves(read(_LISTS), read(GAIA_WIDE))
 
 
+def test_gaias_bulk_files_may_lack_a_stars_band(tmp_path):
+    names = ("g_transit_time", "g_transit_mag", "bp_obs_time", "bp_mag")
+    array = "datatype: string, subtype: 'float64[null]'"
+    types = "".join(f"# - {{name: {name}, {array}}}\n" for name in names)
+    text = f"# %ECSV 1.0\n# ---\n# datatype:\n# - {{name: source_id, datatype: int64}}\n{types}"
+    text += f"source_id {' '.join(names)}\n1 [1.5] [17] [1.5] [18]\n2 [1.5] [17] null null\n"
+    points = read(written(tmp_path / "a.csv", text)).points
+    assert points.select("object_id", "band").rows() == [("1", "BP"), ("1", "G"), ("2", "G")]
+
+
 def test_a_gaia_alert(tmp_path):
     rows = "".join(f"2014-07-26 00:00:00,245686{n}.5,{m}\n" for n, m in enumerate(
         ["16.2", "null", "untrusted"]))  # fmt: skip

@@ -14,6 +14,7 @@ from oddlight.errors import OddlightError
 from oddlight.io.cleaning import cells
 from oddlight.io.cleaning.columns import Table
 from oddlight.io.cleaning.nested import split_records
+from oddlight.io.cleaning.units import degrees
 from oddlight.io.faults import READ_ERRORS, cause_of, errors_naming
 from oddlight.io.finding import expand
 from oddlight.io.formats import tabular
@@ -22,6 +23,7 @@ from oddlight.io.names import LABEL_NAMES, canonical
 from oddlight.io.sources import Document, Source
 
 _INDEX = re.compile(r"\s*(|#|index|Unnamed: 0|__index_level_0__|_healpix_29)\s*")
+_COORDINATE = re.compile(r"(coord)?(ra|dec?|glon|glat)(j?2000|icrs)?")
 _MIN_DISTINCT_SHARE = 0.9  # below this, the rows are more likely points than objects
 
 log = logging.getLogger("oddlight")
@@ -42,9 +44,20 @@ def _frames(
     if isinstance(source.table, LightCurves):
         raise OddlightError("light curves were given where a table of objects is needed")
     if source.table is not None:
-        return tabular.slices(source.table)
+        return tabular.slices(_in_degrees(Part(source.table, source.header)))
     parts = tabular.load(Document(source.name), set(chosen.values()), needed=needed)
-    return (part.frame for part in parts)
+    return map(_in_degrees, parts)
+
+
+def _in_degrees(part: Part) -> pl.DataFrame:
+    """The frame, with any coordinates that its header gives in radians or hours as degrees."""
+    return part.frame.with_columns(
+        degrees(part.frame[name].alias(f"angle [{unit}]"), in_hours=False).alias(name)
+        for name, unit in part.header.units.items()
+        if unit in ("rad", "hourangle", "h")
+        and _COORDINATE.fullmatch(canonical(name))
+        and name in part.frame.select(pl.selectors.numeric()).columns
+    )
 
 
 def table_frames(source: Any, names: Set[str]) -> Iterator[pl.DataFrame]:

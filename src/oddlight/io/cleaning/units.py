@@ -23,6 +23,10 @@ _MICROJANSKY |= dict.fromkeys(("nanomaggy", "nanomaggies", "nmgy"), 10 ** (0.4 *
 _NOT_UNITS = re.compile(
     r"(?i)\w*jd\w*|\b(tdb|tcb|utc?|tai|tt|julian|dates?)\b|[-−+]*\s*\d[\d.]*|[,;]"
 )
+_NUMBER = r"(\d+(?:\.\d*)?)"
+_SEXAGESIMAL = (
+    rf"^([-+]?\d+)\s*[\s:hd°]\s*{_NUMBER}\s*[m'′]?(?:[\s:m'′]\s*{_NUMBER}\s*(?:[s\"″]|'')?)?$"
+)
 
 
 @lru_cache(maxsize=256)
@@ -56,12 +60,44 @@ def magnitudes_per_unit(name: str) -> float:
 
 
 def degrees(column: pl.Series, *, in_hours: bool) -> pl.Series:
-    """Angles from numbers in any unit, or from text such as `12:30:00`, which may be `in_hours`."""
-    values, unit = cells.numbers(column), split_unit(column.name)[1]
-    if cells.unreadable(column, values) is None:
-        return values if unit in ("", "deg") else values * (_factor(unit, "deg") or 1.0)
-    text = column.str.strip_chars().str.replace("−", "-")
-    parts = text.str.extract_groups(r"^[-+]?(\d+)[:hd ]\s*(\d+)[:m ]\s*(\d+\.?\d*)s?$")
-    whole, minutes, seconds = parts.struct.unnest().cast(pl.Float64)
-    size = (whole + minutes / 60 + seconds / 3600) * (15 if in_hours else 1)
-    return values.fill_null(size.zip_with(~text.str.starts_with("-"), -size))
+    """Decimal degrees or sexagesimal angles as degrees, null where neither.
+
+    Numbers are in the unit that the column's name states, if any. With `in_hours`, a sexagesimal
+    angle is in hours unless it has a sign for degrees.
+    """
+    unit = split_unit(column.name)[1]
+    per_unit = (
+        15.0 if unit in ("h", "hr", "hours") else unit not in ("", "deg") and _factor(unit, "deg")
+    )
+    if per_unit and per_unit != 1 and (numbers := cells.numbers(column)).count():
+        return numbers * per_unit
+    if column.dtype != pl.String:
+        return cells.numbers(column)
+    values = column.cast(pl.Float64, strict=False)
+    # Splitting is several times faster than the pattern, which gets only what is left.
+    for separator in (":", " ", None):
+        rows = (values.is_null() & column.is_not_null()).arg_true()
+        if rows.is_empty():
+            return values
+        text = column.gather(rows).str.strip_chars()
+        if separator is None:
+            text = text.str.replace("−", "-", literal=True)
+            values.scatter(rows, _from_parts(text.str.extract_groups(_SEXAGESIMAL), text, in_hours))
+            rows = (values.is_null() & column.is_not_null()).arg_true()
+            values.scatter(rows, cells.numbers(column.gather(rows).str.strip_chars_end("d° ")))
+        elif text.str.contains(separator, literal=True).any():
+            values.scatter(rows, _from_parts(text.str.splitn(separator, 3), text, in_hours))
+    return values
+
+
+def _from_parts(parts: pl.Series, text: pl.Series, hours: bool) -> pl.Series:
+    first, second, third = parts.struct.unnest()
+    whole = first.cast(pl.Int32, strict=False).abs()
+    minutes = second.cast(pl.Float64, strict=False)
+    seconds = third.fill_null("0").cast(pl.Float64, strict=False)
+    size = pl.lit(whole + minutes / 60 + seconds / 3600)
+    if hours:
+        size = pl.when(text.str.contains_any(["d", "°"])).then(size).otherwise(15 * size)
+    signed = pl.when(text.str.starts_with("-")).then(-size).otherwise(size)
+    readable = minutes.is_between(0, 60) & seconds.is_between(0, 60)
+    return pl.select(pl.when(readable).then(signed)).to_series()

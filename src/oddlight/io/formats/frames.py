@@ -124,12 +124,16 @@ def _from_column(name: str, column: Any) -> Iterator[tuple[pl.Series, str]]:
         yield from_array(name, getattr(column, "value", column)), "" if unit is None else str(unit)
 
 
+def _listed(cell: np.ndarray) -> list[Any] | None:
+    return cell.tolist() if cell.ndim else None  # ECSV gives a bare NaN for a missing array
+
+
 def from_array(name: str, column: Any) -> pl.Series:
     """A NumPy column of any byte order, masked or not. Further dimensions become a list."""
     missing = np.asarray(getattr(column, "mask", False))
     values = np.asarray(getattr(column, "unmasked", column))
     if values.dtype.kind == "O":
-        cells = [cell.tolist() if isinstance(cell, np.ndarray) else cell for cell in values]
+        cells = [_listed(cell) if isinstance(cell, np.ndarray) else cell for cell in values]
         series = pl.Series(name, cells, strict=False)
     elif values.ndim > 1:
         if missing.any() and values.dtype.kind == "f":
