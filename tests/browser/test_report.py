@@ -139,6 +139,20 @@ def test_the_place_is_in_the_address(address, visit, shared_run):
     expect(page.locator("#lists .on")).to_contain_text("Set apart")
 
 
+def test_look_alikes_fold_into_the_first_of_their_group(address, visit, shared_run):
+    top = shared_run.candidates.head(60)
+    leader, size = top.filter(pl.col("n_like") > 1).select("object_id", "n_like").row(0)
+    page = visit(address)
+    expect(listed(page)).to_have_text(top.filter(pl.col("like").is_null())["object_id"].to_list())
+    page.locator("#rows").get_by_role("link", name=f"{size} more like this").first.click()
+    followers = shared_run.candidates.filter(like=leader)
+    expect(listed(page)).to_have_text([leader, *followers["object_id"]])
+    expect(page.locator("#rows .rank").last).to_have_text(str(followers["rank"][-1]))
+    page.go_back()
+    page.get_by_role("link", name="Unfold").click()
+    expect(listed(page)).to_have_text(top["object_id"].to_list())
+
+
 def test_folding_follows_the_chosen_period(address, visit, shared_run):
     leader = shared_run.candidates.filter(pl.col("class") == "RRL", class_rank=10)["object_id"][0]
     period = believable_periods(shared_run.features([leader])).item()

@@ -4,6 +4,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import oddlight
+from oddlight.model.similarity import directions
 from oddlight.runs import RunWriter, Verdicts
 from tests.sample_run import FORMULA, GAIA_ID, SET_APART, ZTF_ID, write_parts
 
@@ -44,7 +45,7 @@ def test_the_loop_ends_with_the_candidates_or_on_none(run):
 
 def test_similar_objects_are_the_nearest_in_the_models_features(run):
     table = run.features()
-    points = run.model.embed(table) * np.sqrt(run.model.feature_weights + 0.3)
+    points = directions(run.model, table)
     distances = np.linalg.norm(points - points[table["object_id"].index_of(SET_APART)], axis=1)
     found = oddlight.review(run).similar(SET_APART, 5)
     assert found["object_id"].to_list() == table["object_id"][np.argsort(distances)[1:6]].to_list()

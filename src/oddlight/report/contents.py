@@ -6,8 +6,8 @@ from typing import Any
 import polars as pl
 
 from oddlight.curves import LightCurves, among
-from oddlight.report.embedding import NEIGHBOURS, RunEmbedding, mapped, sample_of
 from oddlight.report.fits import pack_periodogram
+from oddlight.report.neighbours import NEIGHBOURS, map_columns, mapped, nearest, sample_of
 from oddlight.report.objects import (
     brief_pages,
     fold_periods,
@@ -18,6 +18,7 @@ from oddlight.report.objects import (
 from oddlight.report.overview import overview, verdict_summary
 from oddlight.report.rows import LISTS, RowMaker, concern_kinds
 from oddlight.runs import Run
+from oddlight.runs.similarity import SimilarityIndex
 
 _ROWS = 1_000  # of each list
 _PAGES = {"candidates": 100, "set_apart": 25, "out_of_scope": 25, "leaders": 200, "planted": 25}
@@ -46,9 +47,9 @@ def report_contents(run: Run, share: float = 1) -> dict[str, Any]:
 
     on_map = mapped(scores, share)
     searched = sample_of(scores, _SEARCHED_FOR_NEIGHBOURS)["object_id"]
-    embedding = RunEmbedding(run, scores.filter(among(_union([searched, full, on_map]))))
+    index = SimilarityIndex(run, scores.filter(among(_union([searched, full, on_map]))))
     near = {
-        kind: embedding.nearest(full, NEIGHBOURS, normal=kind == "normal")
+        kind: nearest(index, full, NEIGHBOURS, normal=kind == "normal")
         for kind in ("normal", "similar")
     }
     galleries = _union(found["object_id"] for found in near.values())
@@ -65,7 +66,7 @@ def report_contents(run: Run, share: float = 1) -> dict[str, Any]:
         "objects": list(pages.values()),
         "curves": curves,
         "skipped": run.skipped.head(int(_SKIPPED * share)),
-        "map": embedding.map(on_map),
+        "map": map_columns(index, on_map),
         "verdicts": verdicts,
     }
 

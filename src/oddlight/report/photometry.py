@@ -3,7 +3,14 @@
 import numpy as np
 import polars as pl
 
-from oddlight.curves import FORCED, LIMIT, LightCurves, Photometry, PhotometryKind
+from oddlight.curves import (
+    FLUX_ZERO_POINT,
+    FORCED,
+    LIMIT,
+    LIMIT_SIGMAS,
+    LightCurves,
+    PhotometryKind,
+)
 
 _LIMIT_SHARE = 0.4  # of the points allowed; limits say less than detections
 _POINTS_PER_EXTREME = 16  # so that the extremes add an eighth to a thinned curve
@@ -33,7 +40,7 @@ def pack_curves(
     Returns
     -------
     polars.DataFrame
-        `object_id`, `points` (before thinning), `epoch` (of the brightest), `difference`,
+        `object_id`, `points` (unthinned), `epoch` (of the brightest), `peak`, `difference`,
         `with_reference` (the magnitudes have the reference's light added) and `bands`. A band has
         a `name` and the lists `time`, `mag`, `err`, `negative` (indices), `limit_time`,
         `limit_mag`, `flux_time`, `flux` and `flux_err`; an empty list is null.
@@ -46,7 +53,10 @@ def pack_curves(
         epoch=pl.col("time").get(pl.col("value").arg_min()),
         with_reference=pl.col("corrected").any(),
         first=pl.col("time").min(),
+        peak=pl.col("value").filter(~pl.col("negative")).min().round(2),
     )
+    limits = _frame(data.limit_offsets, data.n_bands, time=data.limit_time, value=data.limit_mag)
+    fluxes = _fluxes(curves) if with_flux else None
     series = [
         _by_band(
             _thin(found, max_points, _is_marked(found, curves, marked)),
@@ -55,10 +65,17 @@ def pack_curves(
             err=pl.col("err").round(4 if with_flux else 3),
             negative=pl.col("negative").arg_true(),
         ),
-        _limits(data, facts, int(_LIMIT_SHARE * max_points)),
+        _limits(limits, fluxes, facts, int(_LIMIT_SHARE * max_points)),
     ]
-    if with_flux:
-        series.append(_fluxes(curves, max_points, marked))
+    if fluxes is not None:
+        series.append(
+            _by_band(
+                _thin(fluxes, max_points, _is_marked(fluxes, curves, marked)),
+                flux_time=pl.col("time").round(5),
+                flux=pl.col("value").round_sig_figs(5),
+                flux_err=pl.col("err").round_sig_figs(3),
+            )
+        )
     bands = (
         pl.concat(series, how="align_full")
         .with_columns(name=pl.lit(pl.Series(curves.bands, dtype=pl.String)).gather("band"))
@@ -74,6 +91,7 @@ def pack_curves(
         .select(
             "object_id",
             pl.col("points", "epoch").fill_null(0),
+            "peak",
             "with_reference",
             "bands",
             difference=pl.col("stated").is_in(["difference", "both"]) & ~pl.col("with_reference"),
@@ -91,32 +109,39 @@ def _by_band(points: pl.DataFrame, **lists: pl.Expr) -> pl.DataFrame:
     return points.group_by("owner", "band").agg(**lists)
 
 
-def _limits(data: Photometry, facts: pl.DataFrame, max_points: int) -> pl.DataFrame:
-    limits = _frame(data.limit_offsets, data.n_bands, time=data.limit_time, value=data.limit_mag)
-    limits = limits.join(facts.select("owner", "first"), "owner", "left", maintain_order="left")
+def _limits(
+    limits: pl.DataFrame, fluxes: pl.DataFrame | None, facts: pl.DataFrame, max_points: int
+) -> pl.DataFrame:
+    """The limits, always with each band's last before discovery, which may be a forced point."""
+    if fluxes is not None:
+        depth = LIMIT_SIGMAS * pl.col("err")
+        unseen = fluxes.filter(pl.col("kind") == FORCED, pl.col("value").abs() < depth)
+        value = FLUX_ZERO_POINT - 2.5 * depth.log10()
+        unseen = unseen.select("owner", "band", "time", "kind", value=value)
+        limits = pl.concat([limits, unseen], how="diagonal").sort("owner", "band", "time")
     earlier = pl.when(pl.col("time") < pl.col("first")).then("time")
-    before_discovery = limits.select(pl.col("time") == earlier.max().over("owner", "band"))
+    limits = (
+        limits.join(facts, "owner", "left", maintain_order="left")
+        .filter(pl.col("with_reference").ne_missing(True))  # a limit is on the difference
+        .with_columns(last=pl.col("time").eq_missing(earlier.max().over("owner", "band")))
+    )
+    if fluxes is not None:
+        limits = limits.filter(pl.col("kind").is_null() | pl.col("last"))
     return _by_band(
-        _thin(limits, max_points, before_discovery.to_series().fill_null(False).to_numpy()),
+        _thin(limits, max_points, limits["last"].to_numpy()),
         limit_time=pl.col("time").round(3),
         limit_mag=pl.col("value").round(2),
     )
 
 
-def _fluxes(curves: LightCurves, max_points: int, marked: pl.DataFrame | None) -> pl.DataFrame:
+def _fluxes(curves: LightCurves) -> pl.DataFrame:
     data = curves.fluxes()
-    points = (
+    return (
         _frame(data.offsets, 1, time=data.time, value=data.flux, err=data.err, kind=data.kind)
         .with_columns(band=data.band.astype(np.int64))
         .filter(pl.col("kind") != LIMIT)
         .filter(((pl.col("kind") == FORCED) | (pl.col("value") < 0)).any().over("owner"))
         .sort("owner", "band", maintain_order=True)
-    )
-    return _by_band(
-        _thin(points, max_points, _is_marked(points, curves, marked)),
-        flux_time=pl.col("time").round(5),
-        flux=pl.col("value").round_sig_figs(5),
-        flux_err=pl.col("err").round_sig_figs(3),
     )
 
 

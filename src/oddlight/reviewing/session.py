@@ -9,10 +9,11 @@ import polars as pl
 
 from oddlight.curves import among
 from oddlight.errors import OddlightError
-from oddlight.report.embedding import RunEmbedding
+from oddlight.report.neighbours import nearest
 from oddlight.reviewing.learner import LearnedOrder, Learner
 from oddlight.runs import Run, open_run
 from oddlight.runs.candidates import CLEAN
+from oddlight.runs.similarity import SimilarityIndex
 from oddlight.runs.verdicts import (
     EXPORT_HEADER,
     Entry,
@@ -44,7 +45,7 @@ class Review:
         self.who = who or default_reviewer()
         self._where = run.info["cuts"] if where is None else where
         self._pool: pl.DataFrame | None = None
-        self._prepared: tuple[RunEmbedding, Learner] | None = None
+        self._prepared: tuple[SimilarityIndex, Learner] | None = None
         self._last_order: tuple[dict[str, str], LearnedOrder] | None = None
         self._preparing, self._learning = threading.Lock(), threading.Lock()
 
@@ -128,14 +129,14 @@ class Review:
         return self.verdicts
 
     def similar(self, object_id: str, count: int = 10, *, normal: bool = False) -> pl.DataFrame:
-        """Find the objects that are nearest to one in the model's features.
+        """Find the objects most like one, as `oddlight.similar` does.
 
         Parameters
         ----------
         object_id : str
         count : int, default 10
         normal : bool, default False
-            Take only objects with a p-value above 0.1 that are not set apart.
+            Take only objects of its branch that have a p-value above 0.1 and are not set apart.
 
         Returns
         -------
@@ -149,7 +150,7 @@ class Review:
         """
         if count < 0:
             raise OddlightError(f"cannot list {count} similar objects")
-        return self.embedding.nearest([self.known(object_id)], count, normal=normal).drop("near")
+        return nearest(self.index, [self.known(object_id)], count, normal=normal).drop("near")
 
     def export(self, path: str | Path) -> None:
         """Write the standing verdicts as CSV.
@@ -198,8 +199,8 @@ class Review:
         return str(object_id)
 
     @property
-    def embedding(self) -> RunEmbedding:
-        """Every object's scaled features, which are loaded on first use."""
+    def index(self) -> SimilarityIndex:
+        """The search for similar objects, which loads the features on first use."""
         return self._prepare()[0]
 
     def teaching_verdicts(self) -> dict[str, str]:
@@ -212,21 +213,21 @@ class Review:
         """The positions in `ranks`, which are fixed ranks, from most to least promising."""
         if not (verdicts := self.teaching_verdicts()):
             return np.arange(len(ranks))
-        embedding, learner = self._prepare()
+        index, learner = self._prepare()
         with self._learning:
             if self._last_order is None or self._last_order[0] != verdicts:
                 interest = np.array([_INTEREST[verdict] for verdict in verdicts.values()])
-                rows = embedding.rows_of(list(verdicts))
+                rows = index.rows_of(list(verdicts))
                 self._last_order = verdicts, learner.learn(rows, interest)
             return self._last_order[1].order(ranks.to_numpy().astype(np.int64) - 1)
 
-    def _prepare(self) -> tuple[RunEmbedding, Learner]:
+    def _prepare(self) -> tuple[SimilarityIndex, Learner]:
         with self._preparing:
             if self._prepared is None:
-                embedding = RunEmbedding(self.run)
+                index = SimilarityIndex(self.run)
                 # By rank, so that objects set apart as bad data do not pass for strange neighbours
-                learner = Learner(embedding.space, -np.arange(len(embedding.space)))
-                self._prepared = embedding, learner
+                learner = Learner(index.space, -np.arange(len(index.space)))
+                self._prepared = index, learner
             return self._prepared
 
 

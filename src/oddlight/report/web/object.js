@@ -66,7 +66,7 @@ async function showNeighbours(id, places) {
   await drawThumbnails($("object"));
 }
 
-function heading({ row, facts = {}, headline = row.headline }) {
+function heading({ row, curve, facts = {}, headline = row.headline }) {
   const fact = (before, value, ...after) => known(value) && h("span", before, h("b", value), after);
   const given = (value, format) => known(value) ? format(value) : null;
   const branch = overview.branches.length > 1 && row.branch ? ` · ${row.branch}` : "";
@@ -84,7 +84,7 @@ function heading({ row, facts = {}, headline = row.headline }) {
       fact("your label ", row.label, row.label_agreement === "differs" && " (disagrees)"),
       fact("known as ", row.match_name, given(row.match_type, (type) => `, ${type}`), given(row.match_arcsec, (d) => `, ${d.toFixed(1)}″ away`)),
       fact("", given(facts.n_points, count), " points", given(facts.time_span, (days) => ` in ${number(days)} days`)),
-      fact("peak ", given(facts.peak_mag, (mag) => mag.toFixed(1)), " mag"),
+      fact("peak ", given(curve ? curve.peak : facts.peak_mag, (mag) => mag.toFixed(1)), " mag"),
       fact("last seen ", given(row.last_mjd, calendarDate),
         given(row.last_mag, (mag) => [" at ", h("b", mag.toFixed(1)), ` ${row.last_band ?? "mag"}`]), row.rising === false && ", not rising"),
       hasPosition(row) && h("span", `RA ${row.ra.toFixed(5)}, Dec ${signed(row.dec)}`)),

@@ -121,7 +121,7 @@ function lastLimit(curve) {
 
 function plotCurve(element, curve, fits, { concerns, reasons }, inFlux) {
   const limit = lastLimit(curve), unit = inFlux ? UNITS.flux : UNITS.magnitude;
-  const span = padded(extent([...allOf(curve, unit.times), ...(limit.inView ? [limit.time] : [])]), 0.07, 1);
+  const span = padded(extent([...allOf(curve, unit.times), ...(limit.inView ? [limit.time] : [])]), 0.07, 0.02);
   const values = allOf(curve, unit.values), [low, high] = extent(values), limitTimes = allOf(curve, "limit_time");
   const telling = allOf(curve, "limit_mag").filter((mag, i) => limitTimes[i] > span[0] && limitTimes[i] < span[1] && mag > low && mag < high + 1);
   const yaxis = inFlux ? axis("Flux (µJy)", { range: padded(extent([0, low, high]), 0.07, 0), zeroline: true, zerolinecolor: "#8a93a5" })

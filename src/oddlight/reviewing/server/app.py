@@ -10,8 +10,8 @@ from pydantic import BaseModel, Field
 
 from oddlight.curves import among
 from oddlight.errors import OddlightError
-from oddlight.report.embedding import NEIGHBOURS
 from oddlight.report.fits import pack_periodogram
+from oddlight.report.neighbours import NEIGHBOURS
 from oddlight.report.objects import THUMBNAIL_POINTS, object_pages, page_curves
 from oddlight.report.overview import verdict_summary
 from oddlight.report.page import render_page

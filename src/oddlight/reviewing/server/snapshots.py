@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from oddlight.errors import OddlightError
-from oddlight.report.embedding import mapped
+from oddlight.report.neighbours import map_columns, mapped
 from oddlight.report.overview import overview
 from oddlight.report.rows import RowMaker
 from oddlight.reviewing.server.listing import Listing
@@ -40,12 +40,12 @@ class Snapshot:
     @cached_property
     def map(self) -> dict[str, list[Any]]:
         """The map's columns."""
-        return self.review.embedding.map(mapped(self.run.scores))
+        return map_columns(self.review.index, mapped(self.run.scores))
 
     def _warm_up(self) -> None:
         """Load the features while the reviewer looks at the first object."""
         try:
-            _ = self.review.embedding
+            _ = self.review.index
         except (OddlightError, OSError) as error:
             logging.getLogger("oddlight").warning("%s", error)
 
