@@ -66,6 +66,14 @@ def test_astropy_formats_and_long_ids(tmp_path, name):
     assert KnownObjects(tmp_path / name).match(STAR)["match_name"][0] == "4295806720038848129"
 
 
+@pytest.mark.parametrize("unit", ["rad", "hourangle"])
+def test_stated_units(tmp_path, unit):
+    table = Table({"RAJ2000": ([187.5] * units.deg).to(unit), "DEJ2000": [-0.51] * units.deg})
+    table.write(tmp_path / "list.ecsv")
+    for source in (table, tmp_path / "list.ecsv"):
+        assert KnownObjects(source).match(STAR)["match_arcsec"][0] < 1e-6
+
+
 def test_galactic_coordinates():
     place = SkyCoord(187.5, -0.51, unit="deg").galactic
     known = KnownObjects({"GLON": [place.l.deg, 0.0], "GLAT": [place.b.deg, -999.0]})

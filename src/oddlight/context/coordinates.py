@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from oddlight.io.cleaning import cells
+from oddlight.io.cleaning.units import degrees
 
 _ENDINGS: tuple[str, ...] = (
     "",
@@ -41,12 +42,10 @@ _PAIR_NAMES: tuple[str, ...] = (
 )
 _PAIR_NAMES += ("coord1icrsj20002000", "coord1fk5j20002000")  # SIMBAD's
 _CDS_PARTS = ("RAh", "RAm", "RAs", "DE-", "DEd", "DEm", "DEs")
-POSITION_NAMES = frozenset((*RA_NAMES, *DEC_NAMES, *_PAIR_NAMES, "rah", "ram", "ras", "dem"))
-
-_NUMBER = r"(\d+(?:\.\d*)?)"
-_SEXAGESIMAL = (
-    rf"^([-+]?\d+)\s*[\s:hd°]\s*{_NUMBER}\s*[m'′]?(?:[\s:m'′]\s*{_NUMBER}\s*(?:[s\"″]|'')?)?$"
+POSITION_NAMES = frozenset(
+    (*RA_NAMES, *DEC_NAMES, *_PAIR_NAMES, "rah", "ram", "ras", "ded", "dem", "des")
 )
+
 _PAIR = r"^\s*(.*?\S)(?:\s*,\s*|\s+)([-+−].*)$|^\s*([^\s,]+)[\s,]+([^\s,]+)\s*$"
 _LEAST_ZONE = 10 / 3600  # degrees, so that a zone's number fits in its bits
 _ZONE_BITS = 17
@@ -75,7 +74,7 @@ def positions(table: pl.DataFrame) -> pl.DataFrame | None:
     """
     ra_name, dec_name = (column_named(names, table.columns) for names in (RA_NAMES, DEC_NAMES))
     if ra_name and dec_name:
-        ra, dec = degrees(table[ra_name], hours=True), degrees(table[dec_name], hours=False)
+        ra, dec = degrees(table[ra_name], in_hours=True), degrees(table[dec_name], in_hours=False)
         if plain_name(ra_name) in _IN_HOURS:
             ra = (15 * cells.numbers(table[ra_name])).fill_null(ra)
     elif set(_CDS_PARTS) <= set(table.columns):
@@ -85,51 +84,14 @@ def positions(table: pl.DataFrame) -> pl.DataFrame | None:
         dec = (d + arcmin / 60 + arcsec / 3600) * (1 - 2 * south.cast(pl.Float64))
     elif pair := column_named(_PAIR_NAMES, table.select(pl.col(pl.String)).columns):
         parts = table[pair].str.extract_groups(_PAIR).struct.unnest()
-        ra = degrees(parts["1"].fill_null(parts["3"]), hours=True)
-        dec = degrees(parts["2"].fill_null(parts["4"]), hours=False)
+        ra = degrees(parts["1"].fill_null(parts["3"]), in_hours=True)
+        dec = degrees(parts["2"].fill_null(parts["4"]), in_hours=False)
     else:
         return None
     real = pl.col("ra").is_between(-180, 360) & pl.col("dec").is_between(-90, 90)
     wrapped = pl.when(pl.col("ra") < 0).then(pl.col("ra") + 360).otherwise("ra")
     given = pl.DataFrame({"ra": ra, "dec": dec})
     return given.select(ra=pl.when(real).then(wrapped), dec=pl.when(real).then("dec"))
-
-
-def degrees(column: pl.Series, *, hours: bool) -> pl.Series:
-    """Decimal degrees or sexagesimal angles as degrees, null where neither.
-
-    With `hours`, a sexagesimal angle is in hours unless it has a sign for degrees.
-    """
-    if column.dtype != pl.String:
-        return cells.numbers(column)
-    values = column.cast(pl.Float64, strict=False)
-    # Splitting is several times faster than the pattern, which gets only what is left.
-    for separator in (":", " ", None):
-        rows = (values.is_null() & column.is_not_null()).arg_true()
-        if rows.is_empty():
-            return values
-        text = column.gather(rows).str.strip_chars()
-        if separator is None:
-            text = text.str.replace("−", "-", literal=True)
-            values.scatter(rows, _from_parts(text.str.extract_groups(_SEXAGESIMAL), text, hours))
-            rows = (values.is_null() & column.is_not_null()).arg_true()
-            values.scatter(rows, cells.numbers(column.gather(rows).str.strip_chars_end("d° ")))
-        elif text.str.contains(separator, literal=True).any():
-            values.scatter(rows, _from_parts(text.str.splitn(separator, 3), text, hours))
-    return values
-
-
-def _from_parts(parts: pl.Series, text: pl.Series, hours: bool) -> pl.Series:
-    first, second, third = parts.struct.unnest()
-    whole = first.cast(pl.Int32, strict=False).abs()
-    minutes = second.cast(pl.Float64, strict=False)
-    seconds = third.fill_null("0").cast(pl.Float64, strict=False)
-    size = pl.lit(whole + minutes / 60 + seconds / 3600)
-    if hours:
-        size = pl.when(text.str.contains_any(["d", "°"])).then(size).otherwise(15 * size)
-    signed = pl.when(text.str.starts_with("-")).then(-size).otherwise(size)
-    readable = minutes.is_between(0, 60) & seconds.is_between(0, 60)
-    return pl.select(pl.when(readable).then(signed)).to_series()
 
 
 def separation(ra: np.ndarray, dec: np.ndarray, ra2: np.ndarray, dec2: np.ndarray) -> np.ndarray:
