@@ -1,19 +1,23 @@
+import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+import oddlight
 from oddlight.explain import reasons
 from oddlight.explain.sentences import Peers, sentence
 from oddlight.extraction import Feature, Recipe, describe
 from oddlight.model import fit_model
 from oddlight.simulate import simulate
+from tests.vetting.made import supernova
 
 
 @pytest.fixture(scope="module")
 def fitted():
     survey = simulate(400, mix={"SNIa": 0.6, "SNII": 0.4})
-    table = Recipe.for_curves(survey.curves).extract(survey.curves).table
-    return fit_model(table, labels=survey.labels), table
+    recipe = Recipe.for_curves(survey.curves)
+    table = recipe.extract(survey.curves).table
+    return fit_model(table, labels=survey.labels, recipe=recipe), table
 
 
 @pytest.mark.parametrize("feature", ["colour_0d", "fade_15d", "night_step", "Skew_r"])
@@ -45,6 +49,26 @@ def test_a_luminosity_is_said_against_the_whole_class():
     assert sentence(feature, -20, spread, Peers.of("SNIbc")).endswith(
         "1.0 mag brighter than 95% of SNe Ibc."
     )
+
+
+def test_no_reason_reads_a_day_that_was_not_observed(fitted):
+    model, _ = fitted
+    days = np.r_[0:26:2, 80:100:4]
+    points = {
+        "object_id": "a",
+        "mjd": 60000 + days,
+        "band": "g",
+        "mag": supernova(days),
+        "mag_err": 0.03,
+    }
+    curves = oddlight.read(pl.DataFrame(points))
+    table = model.recipe.extract(curves).table
+    for name, quoted in {"fade_10d": True, "fade_30d": False, "colour_0d": False}.items():
+        explained = reasons(model, table.with_columns(pl.lit(-3.0).alias(name)), curves)
+        assert (name in explained["feature"]) == quoted
+        if quoted:
+            reason = explained.filter(feature=name).row(0, named=True)
+            assert (reason["mjd_start"], reason["mjd_end"]) == pytest.approx((60015, 60025), abs=2)
 
 
 def test_reasons_do_not_depend_on_the_batch(fitted):

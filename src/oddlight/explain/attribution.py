@@ -28,6 +28,7 @@ _OBJECTS_AT_ONCE = 256
 _P25, _TYPICAL, _P75 = map(list(PROFILE_QUANTILES).index, ("p25", "typical", "p75"))
 _LEVELS = (*PROFILE_QUANTILES, "lowest", "highest")
 _FADES = {day: f"fade_{day}d" for day in FADE_DAYS}
+_NO_REASON: dict[str, Any] = {"feature": "none", "group": "none", "contribution": 0.0}
 SCHEMA = pl.Schema(
     dict.fromkeys(("object_id", "feature"), pl.String)
     | dict.fromkeys(("value", "typical", "contribution"), pl.Float64)
@@ -98,6 +99,13 @@ def _explain(
                 for day, column in fades.items()
             }
             line = headline(curve, Typical(Peers.of(class_name).one, fading))
+        if not leading[row]:
+            words = "Its score rests on no value that its points measure."
+            yield _NO_REASON | {
+                "object_id": values["object_id"],
+                "sentence": words,
+                "headline": line or words,
+            }
         for column, fall in leading[row]:
             spread = dict(zip(_LEVELS, profiles[row, column], strict=True))
             words = _worded(features[column], X[row, column], spread, class_name, curve)

@@ -10,6 +10,7 @@ from oddlight.explain.wording import CLASS_NAMES, COMPARISONS, LUMINOSITIES, STA
 from oddlight.extraction import Feature
 
 _CHOICE = re.compile(r"\[(.*?)\|(.*?)\]")
+_FIGURES = re.compile(r" (of [\d.]+ (days and [\d.]+ )?mag|\d+ days wide)( \(\d\))?$")
 _LEAST_GAP = 0.1  # mag; a smaller one in luminosity is not put in figures
 _MAGNITUDE_DECIMALS = 2  # photometry is seldom better than a hundredth of a magnitude
 _HOURLY_RATE = 2.4  # mag/day; a faster change was seen over hours, and did not go on all day
@@ -24,11 +25,12 @@ class Peers(NamedTuple):
 
     @classmethod
     def of(cls, class_name: str, suffix: str = "") -> "Peers":
-        """The words for a class, each followed by `suffix`. A numbered population says nothing."""
+        """The words for a class, each followed by `suffix`, without a population's figures."""
         known = CLASS_NAMES.get(class_name)
         if re.fullmatch(r"population \d+", class_name):
             known = ("a similar object", "similar objects")
-        words = (f"is typical of {class_name}", class_name, f"all {class_name}")
+        name = _FIGURES.sub("", class_name)
+        words = (f"is typical of {name}", name, f"all {name}")
         if known:
             words = (*known, f"any {known[0].partition(' ')[2]}")
         return cls(*(each + suffix for each in words))

@@ -16,6 +16,9 @@ from oddlight.vetting.features import FROM_PERIOD
 
 _LEAST_REACH = 3.0  # days; a detection this near a day, or a quarter of its phase, measures it
 _END_REACH = 1.5  # days that a phase may lie beyond the first or last detection
+_RANGE_MARGIN = 0.5  # mag; a fit that passes the points' range by more has run away
+_LEAST_SHARE = 0.1  # of the main peak; a smaller second outburst is noise
+_LEVELS = ("brightness", "luminosity")  # groups whose magnitudes are no differences
 _END_DAYS = 5.0  # the first and the latest rate are means over this long
 SO_FAR = {feature.name for feature in flux.FEATURES}
 OF_AN_OUTBURST = SO_FAR | {"second_outburst"} | {feature.name for feature in outburst.FEATURES}
@@ -70,62 +73,57 @@ def measured(
 ) -> np.ndarray:
     """Objects x features: whether the value may be quoted.
 
-    It may not if it is missing, describes the fold at a period that is not believable, or reads
-    the outburst on a day that no detection is near (for a colour, in two bands).
+    It may not if it is missing, describes the fold at a period that is not believable, or says
+    of the outburst what the detections do not show.
     """
-    stretches = np.broadcast_to(dilation, len(table))
-    given = np.isfinite(feature_matrix(table, names))
+    X = feature_matrix(table, names)
+    given = np.isfinite(X)
     if "period_confidence" in table.columns:
-        folded = np.array(
-            [name.startswith(FROM_PERIOD) and name != "fold_explained" for name in names]
-        )
+        folded = np.array([n.startswith(FROM_PERIOD) and n != "fold_explained" for n in names])
         given &= ~(folded & believable_periods(table).is_null().to_numpy()[:, None])
     for column, name in enumerate(names):
-        if name.endswith(("_fastest", "_limit", "second_outburst")) or name.startswith("steepest_"):
-            given[:, column] &= _column(table, name) > 0  # else it was not seen at all
-    for row, values in enumerate(
-        table.select(pl.col("^(peak_mjd|days_(ris|fad)ing)$")).iter_rows(named=True)
-    ):
-        if (curve := curves[row]) is not None:
-            _check_outburst(given[row], features, values, curve, stretches[row])
-    phased = [column for column, name in enumerate(names) if _phases(name)]
-    if not phased:
-        return given
-    days = np.array([(_phases(names[c])[0], _phases(names[c])[-1]) for c in phased])
+        if name.endswith(("_fastest", "_limit")) or name.startswith("steepest_"):
+            given[:, column] &= X[:, column] > 0  # else it was not seen going that way
+        elif name == "second_outburst":
+            given[:, column] &= X[:, column] > _LEAST_SHARE
+    days = np.array([(_phases(name) or (0,))[end] for name in names for end in (0, -1)]).reshape(
+        -1, 2
+    )
+    phased = np.array([bool(_phases(name)) for name in names])
     rose, faded = (_column(table, name)[:, None] for name in ("rise_time", "fade_time"))
-    given[:, phased] &= ~((days[:, 0] < -rose - _END_REACH) | (days[:, 1] > faded + _END_REACH))
-    bands_needed = np.array([1 + (features[c].category == "colour") for c in phased])
-    reach = np.maximum(_LEAST_REACH, abs(days) / 4)
-    for row, peak in enumerate(_column(table, "outburst_mjd")):
-        if (curve := curves[row]) is not None and np.isfinite(peak):
-            near = np.zeros(days.shape, int)
-            for nights in curve.nightly.values():
-                ends = np.searchsorted(
-                    nights.time, peak + stretches[row] * (days + [[[-1]], [[1]]] * reach)
-                )
-                near += ends[1] > ends[0]
-            given[row, phased] &= near.min(axis=1) >= bands_needed
+    given &= ~(phased & ((days[:, 0] < -rose - _END_REACH) | (days[:, 1] > faded + _END_REACH)))
+
+    of_outburst = np.array([name in OF_AN_OUTBURST for name in names])
+    colours = np.array([feature.category == "colour" for feature in features])
+    changes = of_outburst & [f.unit == "mag" and f.group not in _LEVELS for f in features]
+    dates = table.select("object_id", pl.col("^(peak_mjd|outburst_mjd|days_(ris|fad)ing)$"))
+    each = zip(curves, dates.iter_rows(named=True), np.broadcast_to(dilation, len(X)), strict=True)
+    for row, (curve, values, stretched) in enumerate(each):
+        if curve is None:
+            continue
+        differences = curve.differences or curve
+        if not curve.transient and differences.sign.min() < 0:
+            given[row] &= ~of_outburst  # a difference flux that changes sign has no outburst
+        given[row] &= ~(changes & (abs(X[row]) > np.ptp(differences.mag) + _RANGE_MARGIN))
+        if (peak := values.get("outburst_mjd")) is not None:
+            reach = np.maximum(_LEAST_REACH, abs(days) / 4)
+            seen = _bands_between(
+                curve, *(peak + stretched * (days + side * reach) for side in (-1, 1))
+            )
+            given[row] &= ~phased | (seen.min(axis=1) > colours)
+        for column in np.flatnonzero(given[row] & colours).tolist():
+            if names[column] in SO_FAR:
+                start, end = stretch(features[column], values, None, stretched) or (np.inf, np.inf)
+                given[row, column] = _bands_between(curve, start - _END_REACH, end + _END_REACH) > 1
     return given
 
 
-def _check_outburst(
-    given: np.ndarray,
-    features: list[Feature],
-    values: dict[str, Any],
-    curve: Curve,
-    dilation: float,
-) -> None:
-    """Unset a fitted colour without two bands in its stretch, and every outburst feature of a
-    source whose difference flux changes sign, since it has no outburst to describe."""
-    changes_sign = not curve.transient and (curve.differences or curve).sign.min() < 0
-    for column in np.flatnonzero(given):
-        feature = features[column]
-        if changes_sign and feature.name in OF_AN_OUTBURST:
-            given[column] = False
-        elif feature.name in SO_FAR and feature.category == "colour":
-            start, end = stretch(feature, values, None, dilation) or (np.inf, 0)
-            inside = (curve.time > start - _END_REACH) & (curve.time < end + _END_REACH)
-            given[column] = len(set(curve.band[inside & (curve.sign >= 0)].tolist())) > 1
+def _bands_between(curve: Curve, start: Any, end: Any) -> Any:
+    """The number of bands with a detection between two times, or between arrays of them."""
+    times = (nights.time for nights in curve.nightly.values())
+    return sum(
+        (time.searchsorted(end) > time.searchsorted(start) for time in times), np.zeros_like(start)
+    )
 
 
 def stretch(
