@@ -13,7 +13,7 @@ test: .venv/dev
 	$(BIN)/pytest -n 2 --dist loadfile
 
 docs: .venv/dev
-	$(BIN)/mkdocs build --strict
+	$(BIN)/zensical build --clean --strict
 
 # The tests at the oldest version of each dependency that pyproject.toml allows.
 test-lowest: .venv/dev

@@ -2,7 +2,6 @@ site_name: oddlight
 site_description: Find, rank and explain unusual astronomical light curves
 use_directory_urls: false  # so that site/index.html opens without a server
 theme:
-  name: material
   font: false
   features: [navigation.sections, content.code.copy]
 validation:
