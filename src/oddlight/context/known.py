@@ -1,6 +1,7 @@
 """Matching objects by position with tables of known ones."""
 
 import logging
+import threading
 import time
 from collections.abc import Iterable
 from pathlib import Path
@@ -31,6 +32,7 @@ MATCH_SCHEMA = pl.Schema(
 )
 _NO_MATCHES = pl.DataFrame(schema={"object_id": pl.String, **MATCH_SCHEMA})
 _RETRY_AFTER = 300.0  # seconds for which a stream leaves a failed service alone
+_ONE_LOOK_UP = threading.Lock()  # a stream asks from its scoring and its saving thread
 _NAMES = (
     *("name", "mainid", "iauname", "objname", "objectname", "sourcename", "targetname", "tnsname"),
     *("iauid", "gcvs", "varname", "designation", "identifier", "object", "target", "star"),
@@ -214,7 +216,8 @@ class KnownObjects:
 
         A failure is logged and kept in `failures`. Returns whether any table answered.
         """
-        answered = [table.ask(_placed(candidates)) for table in self._online]
+        with _ONE_LOOK_UP:
+            answered = [table.ask(_placed(candidates)) for table in self._online]
         return any(answered)
 
     def match(self, objects: pl.DataFrame) -> pl.DataFrame:
