@@ -328,6 +328,21 @@ def test_sampling_explains_the_flags_of_constant_stars_and_not_of_variable_ones(
     assert "fading" not in counts["label"]
 
 
+def test_stand_ins_that_any_move_makes_strange_do_not_blame_the_sampling(quick):
+    """Moved onto other epochs, a periodic star loses its period."""
+    random, shape = np.random.default_rng(0), (120, 40)
+    time = np.sort(random.uniform(0, 100, shape))
+    mag = 18 + np.sin(time * random.uniform(8, 9, (120, 1))) + random.normal(0, 0.02, shape)
+    mag[:10] = random.permuted(mag[:10], axis=1)
+    points = pl.DataFrame(
+        {"object_id": np.arange(120).repeat(40), "mjd": 58000 + time.ravel(), "mag": mag.ravel()}
+    ).with_columns(mag_err=0.02, band=pl.lit("r"))
+    labels = pl.DataFrame({"object_id": range(10), "label": "irregular"})
+    result = oddlight.study(points, labels=labels, features=["Psi_eta_v2_r", "Std_r"], seeds=1)
+    counts = result.tables["sampling_counts"].row(0, named=True)
+    assert counts["flagged"] == counts["inconclusive"] == 10
+
+
 @given(
     times=st.lists(st.integers(0, 99), min_size=2, max_size=30, unique=True),
     epochs=st.lists(st.integers(-20, 120), min_size=1, max_size=60),

@@ -135,7 +135,7 @@ def study(
         for line in (*notes, f"Features ({len(sample.names)}): {', '.join(sample.names)}"):
             log.info(line)
 
-        kind.estimator(None, seed)  # its library is imported here, not beside other imports
+        kind.estimator(None, seed)  # imports its library before a second thread starts
         findings = analyse(
             sample,
             partial(flag, sample, kind, threshold, published=published),

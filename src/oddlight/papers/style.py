@@ -8,6 +8,7 @@ from textwrap import fill
 from typing import Any
 
 import matplotlib as mpl
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
@@ -55,7 +56,9 @@ def plain(text: str) -> str:
 
 def wrapped(text: str, width: int = _LONGEST_TEXT) -> str:
     """As `plain`, on several lines."""
-    return fill(text, width, max_lines=_MOST_LINES, placeholder="…").replace("$", r"\$")
+    return fill(
+        text, width, max_lines=_MOST_LINES, placeholder="…", break_on_hyphens=False
+    ).replace("$", r"\$")
 
 
 def panels(
@@ -84,10 +87,24 @@ def panels(
     return figure, axes
 
 
+def short_number(value: float, _place: object = None) -> str:
+    """A tick's label.
+
+    >>> short_number(0.25), short_number(-0.0004), short_number(1e-10)
+    ('0.25', '−4e−4', '1e−10')
+    """
+    text = f"{value:.4g}"
+    if value and not 1e-3 <= abs(value) < 1e4:
+        text = np.format_float_scientific(value, precision=2, trim="-", exp_digits=1)
+    return text.replace("-", "−").replace("+", "")
+
+
 def log_axis(axis: Axis, most_ticks: int) -> None:
-    """Label a logarithmic axis with plain powers of ten."""
-    axis.set_major_locator(LogLocator(numticks=most_ticks))
-    axis.set_major_formatter("{x:g}")
+    """Label a logarithmic axis, whose limits are set, with plain numbers."""
+    low, high = axis.get_view_interval()
+    steps = (1,) if high > 100 * low else (1, 3) if high > 10 * low else (1, 2, 5)
+    axis.set_major_locator(LogLocator(subs=steps, numticks=most_ticks))
+    axis.set_major_formatter(short_number)
     axis.set_minor_locator(NullLocator())
 
 

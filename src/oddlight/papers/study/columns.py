@@ -1,7 +1,6 @@
 """The columns of each table in a study's report, and what they mean."""
 
 from oddlight.papers.study.findings import TOP
-from oddlight.papers.study.sampling import STAND_INS
 
 _LABEL = {"label": "An object counts under each of its labels."}
 _FLAGGED = {"flagged": "The label's objects that score above the threshold."}
@@ -44,9 +43,11 @@ MATCHED_MEDIANS = "Of the paired objects / of their controls."
 SAMPLING_COUNTS = {
     **_LABEL,
     **_FLAGGED,
-    "explains": f"At least half of the {STAND_INS} stand-ins are flagged, and one scores as high "
-    "as the object.",
-    "contributes": "At least half are flagged, but the object outscores them all.",
+    "explains": "At least half of the stand-ins are flagged on the object's epochs and not on "
+    "ordinary ones, and one scores as high as the object.",
+    "contributes": "The same, but the object outscores them all.",
+    "inconclusive": "At least half are flagged, but too many of those are on ordinary epochs as "
+    "well. Periodic stand-ins do this, since the move breaks their period.",
     "does_not_explain": "Fewer than half are flagged.",
     "stand_in_rate": "The share of all these stand-ins that is flagged. With ordinary "
     "sampling it is near the training objects' flag rate.",

@@ -21,6 +21,7 @@ from oddlight.papers.style import (
     log_axis,
     panels,
     plain,
+    short_number,
     wrapped,
 )
 
@@ -45,15 +46,14 @@ def _score_name(flags: Flags) -> str:
 def rate_plot(rates: pl.DataFrame, controls: pl.DataFrame | None) -> Figure:
     """Each label's flag rate with its interval, above that of its matched controls."""
     figure, (panel,) = panels(1, 1, 0.6 + 0.28 * rates.height)
-    series = {"the label": (rates, "fraction", FLAGGED, 0.0)}
+    series = {"the label": (rates, "fraction", FLAGGED)}
     if controls is not None:
         aligned = rates.select("label").join(controls, "label", "left", maintain_order="left")
-        series = {
-            "the label": (rates, "fraction", FLAGGED, 0.14),
-            "its matched controls": (aligned, "control", NORMAL, -0.14),
-        }
-    handles = []
-    for table, name, colour, shift in series.values():
+        if (aligned["pairs"] < aligned["total"]).any():
+            series["its objects that have a control"] = aligned, "fraction", COLOURS[4]
+        series["their controls"] = aligned, "control", NORMAL
+    handles, shifts = [], 0.22 * ((len(series) - 1) / 2 - np.arange(len(series)))
+    for shift, (table, name, colour) in zip(shifts, series.values(), strict=True):
         share, low, high = (
             100 * table[name, f"{name}_low", f"{name}_high"].cast(pl.Float64).to_numpy().T
         )
@@ -111,9 +111,8 @@ def feature_histograms(
             panel.set_xscale("log")
             log_axis(panel.xaxis, 3)
         else:
-            most = 2 if high - low < 0.02 else 3  # small numbers are long
-            panel.xaxis.set_major_locator(MaxNLocator(most, steps=[1, 2, 5, 10], min_n_ticks=1))
-            panel.xaxis.set_major_formatter("{x:.4g}")
+            panel.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
+            panel.xaxis.set_major_formatter(short_number)
         panel.yaxis.set_visible(False)
         panel.spines["left"].set_visible(False)
         panel.set_xlabel(_axis_name(sample, column, 26), fontsize=6.5)

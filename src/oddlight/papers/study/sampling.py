@@ -2,6 +2,8 @@
 
 Ordinary light curves are moved onto its epochs, then measured and scored like any other. If they
 are flagged too, the flag says more about when the object was observed than about the object.
+The move itself can make a curve strange, as it does a periodic one, so a stand-in counts only if
+it is not flagged on an ordinary object's epochs.
 """
 
 from collections.abc import Callable, Iterable
@@ -21,7 +23,8 @@ STAND_INS = 10  # for each object; at a flag rate of 5%, half are flagged once i
 MOST_TESTED = 2000  # objects, the labelled first: each costs as much as measuring six
 MOST_OFFERED = 5000  # training objects to choose the stand-ins from
 WELL_SAMPLED = 0.8  # the quantile of points that suffices, when an object has more than that
-EXPLAINS, CONTRIBUTES, DOES_NOT_EXPLAIN = "explains", "contributes", "does not explain"
+EXPLAINS, CONTRIBUTES = "explains", "contributes"
+INCONCLUSIVE, DOES_NOT_EXPLAIN = "inconclusive", "does not explain"
 
 
 @dataclass(frozen=True)
@@ -36,43 +39,63 @@ def sampling_test(
     sample: StudySample, flags: Flags, source: CurveSource, rows: np.ndarray, seed: int
 ) -> pl.DataFrame:
     """For each of the sample's `rows`, how its stand-ins score, and the verdict on its sampling."""
-    offered = np.random.default_rng(seed).permutation(np.flatnonzero(sample.training))
-    offered = np.sort(offered[:MOST_OFFERED])
+    random = np.random.default_rng(seed)
+    offered = np.sort(random.permutation(np.flatnonzero(sample.training))[:MOST_OFFERED])
     needed = np.union1d(rows, offered)
     curves = source.select(sample.ids[needed])
     assert curves is not None
     epochs, donors = _Epochs.of(curves), _nearest_in_magnitude(sample, rows, offered)
 
-    def scored(chosen: np.ndarray, stage: slice) -> pl.DataFrame:
-        given = donors[chosen, stage]
-        pairs = np.column_stack([np.repeat(rows[chosen], given.shape[1]), given.ravel()])
+    def scores_of(targets: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        pairs = np.column_stack([targets, sources])
         moved = epochs.transplant(np.searchsorted(needed, pairs))
         return _score_stand_ins(sample, flags, source.recipe, moved, pairs)
 
-    scores, new = scored(np.ones(len(rows), bool), slice(FIRST_STAND_INS)), pl.col("new")
-    if (open_cases := np.isin(rows, scores.filter(new > flags.cutoff)["row"])).any():
-        scores = pl.concat([scores, scored(open_cases, slice(FIRST_STAND_INS, None))])
-    verdict = (
-        pl.when((new > flags.cutoff).mean() < 0.5)
-        .then(pl.lit(DOES_NOT_EXPLAIN))
-        .when(new.max() < pl.col("own").first())
-        .then(pl.lit(CONTRIBUTES))
-        .otherwise(pl.lit(EXPLAINS))
+    # A row for each object and a column for each stand-in; NaN where there is no score.
+    targets, score = np.broadcast_to(rows[:, None], donors.shape), np.full(donors.shape, np.nan)
+    first = np.broadcast_to(np.arange(donors.shape[1]) < FIRST_STAND_INS, donors.shape)
+    score[first] = scores_of(targets[first], donors[first])
+    rest = ~first & (score > flags.cutoff).any(axis=1, keepdims=True)
+    score[rest] = scores_of(targets[rest], donors[rest])
+    flagged, tried = score > flags.cutoff, np.isfinite(score).sum(axis=1)
+    suspect = 2 * flagged.sum(axis=1) >= tried
+    checked, anywhere = flagged & suspect[:, None], np.zeros_like(flagged)
+    ordinary = random.choice(offered[~flags.flagged[offered]], checked.sum())
+    anywhere[checked] = scores_of(ordinary, donors[checked]) > flags.cutoff
+
+    verdict = np.select(
+        [
+            ~suspect,
+            2 * (flagged & ~anywhere).sum(axis=1) < np.maximum(tried, 1),
+            (score >= flags.score[targets]).any(axis=1),
+        ],
+        [DOES_NOT_EXPLAIN, INCONCLUSIVE, EXPLAINS],
+        CONTRIBUTES,
     )
-    return scores.group_by("object_id", maintain_order=True).agg(
-        sampling=verdict,
-        stand_ins=pl.len(),
-        stand_ins_flagged=(new > flags.cutoff).sum(),
-        stand_in_score=new.median(),
-    )
+    return pl.DataFrame(
+        {
+            "object_id": sample.ids[rows],
+            "sampling": verdict,
+            "stand_ins": tried,
+            "stand_ins_flagged": flagged.sum(axis=1),
+            "flagged_on_ordinary_epochs": pl.Series(anywhere.sum(axis=1)).set(
+                pl.Series(~suspect), None
+            ),
+            "stand_in_score": np.ma.median(np.ma.masked_invalid(score), axis=1).filled(np.nan),
+        }
+    ).fill_nan(None)
 
 
 def _score_stand_ins(
     sample: StudySample, flags: Flags, recipe: Recipe, moved: LightCurves, pairs: np.ndarray
-) -> pl.DataFrame:
-    """The `new` score of each stand-in that can be measured, beside its object's `own`."""
+) -> np.ndarray:
+    """The score of each (object, donor) pair's curve; NaN if it cannot be measured."""
+    score = np.full(len(pairs), np.nan)
     measured = standardise_table(recipe.extract(moved).table)
-    pairs = pairs[measured["object_id"].cast(pl.Int64).to_numpy()]
+    if measured.is_empty():
+        return score
+    numbers = measured["object_id"].cast(pl.Int64).to_numpy()
+    pairs = pairs[numbers]
     X = sample.X[pairs[:, 1]]  # whatever is not measured, such as a catalogue's colour, is kept
     for index, feature in enumerate(sample.features):
         if feature.name in measured.columns:
@@ -82,10 +105,9 @@ def _score_stand_ins(
             X[:, index] = sample.X[pairs[:, 0], index]
     # Under a training object's id, a model would give that object's out-of-fold score.
     ids = ("\0stand-in " + measured["object_id"]).alias("object_id")
-    score = flags.score_of(pl.DataFrame(X, sample.names, orient="row").insert_column(0, ids))
-    rows = pairs[:, 0]
-    own = {"row": rows, "object_id": sample.ids[rows], "own": flags.score[rows]}
-    return pl.DataFrame({**own, "new": score})
+    table = pl.DataFrame(X, sample.names, orient="row").insert_column(0, ids)
+    score[numbers] = flags.score_of(table)
+    return score
 
 
 def tested_rows(sample: StudySample, flags: Flags) -> np.ndarray:
@@ -172,6 +194,7 @@ def verdict_counts(sample: StudySample, flags: Flags, tested: pl.DataFrame) -> p
             flagged=pl.lit(int(flags.flagged[member].sum()), pl.Int64),
             explains=(verdict == EXPLAINS).sum(),
             contributes=(verdict == CONTRIBUTES).sum(),
+            inconclusive=(verdict == INCONCLUSIVE).sum(),
             does_not_explain=(verdict == DOES_NOT_EXPLAIN).sum(),
             stand_in_rate=(pl.col("stand_ins_flagged").sum() / pl.col("stand_ins").sum()).fill_nan(
                 None
