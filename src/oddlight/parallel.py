@@ -43,7 +43,7 @@ def kernel(**options: Any) -> Callable[[Function], Function]:
         try:
             compiled._cache = _Cache(function)
         except RuntimeError:  # Numba found no folder that it may write to
-            compile_notice.advice = "Set NUMBA_CACHE_DIR to a writable folder to keep the result."
+            compile_notice.can_cache = False
         return cast(Function, compiled)
 
     return compile_function
@@ -73,27 +73,37 @@ def helper(**options: Any) -> Callable[[Function], Function]:
 
 
 class _CompileNotice:
-    """Explains the wait, once."""
+    """Explains the wait, once, and then calls `on_compile` so that a job can share the work."""
 
-    advice = "Later runs start at once."
+    can_cache = True
     said = False
+    on_compile: Callable[[], None] | None = None
 
     def say(self) -> None:
         if not self.said:
             self.said = True
+            advice = "Later runs start at once."
+            if not self.can_cache:
+                advice = "Set NUMBA_CACHE_DIR to a writable folder to keep the result."
             logging.getLogger("oddlight").warning(
-                f"Compiling for this machine, which takes up to half a minute. {self.advice}"
+                f"Compiling for this machine, which takes up to half a minute. {advice}"
             )
+            if self.can_cache and self.on_compile:
+                self.on_compile()
 
 
 compile_notice = _CompileNotice()
 
 
 class _Library(codegen.JITCodeLibrary):
-    """Leaves out the passes over single functions, which the passes over the module repeat."""
+    """Optimises once. Numba's own does so for each function, and then twice for the module."""
 
     def _optimize_functions(self, ll_module: Any) -> None:
         ll_module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        passes, builder = self._codegen._module_pass_manager()
+        passes.run(self._final_module, builder)
 
 
 class _HelperLibrary(_Library):
