@@ -7,6 +7,9 @@ import polars as pl
 import pytest
 
 from oddlight import read
+from oddlight.execution.splitting import _Spiller
+from oddlight.execution.workspace import FolderWorkspace
+from oddlight.io import expand
 from oddlight.outputs import ResultFolder
 from tests.io.checks import assert_refused, written
 
@@ -147,3 +150,12 @@ def test_only_what_oddlight_wrote_is_passed_over_quietly(tmp_path, caplog):
     for name in (".hidden.csv", ".old", "e.xlsx", "labels.csv", "theirs/run.json"):
         assert name in caplog.text
     assert "ours/" not in caplog.text
+
+
+def test_a_worker_keeps_the_names_of_what_it_passed_over_for_its_client(tmp_path, caplog):
+    written(tmp_path / "in/labels.csv", "object_id,label\na,RRL\n")
+    caplog.set_level("WARNING", "oddlight")
+    spiller = _Spiller(FolderWorkspace(tmp_path), None, False, 100, client=("elsewhere", 0))
+    spiller.read("step", expand(tmp_path / "in"))
+    [(_, message)] = spiller.workspace.facts("step")["log"]
+    assert "labels.csv" in message

@@ -5,8 +5,13 @@ so it reads only the pieces and row groups that overlap it, and the partitions f
 in id order. The pieces' quantiles make the ranges equally heavy.
 """
 
+import logging
 import math
+import os
+import platform
+import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, pairwise
@@ -20,6 +25,8 @@ from oddlight import io
 from oddlight.execution.workers import Workers
 from oddlight.execution.workspace import Facts, FolderWorkspace, Workspace
 from oddlight.io.surveys.dialects import added_dialects, use_dialects
+
+Message = tuple[int, str]  # of the log, with its level
 
 PARTITION_ROWS = 2_000_000
 OBJECT_ROWS = 60  # an object's features and scores take about the memory of this many points
@@ -60,6 +67,30 @@ class Split:
     columns: list[str]
 
 
+def _this_process() -> tuple[str, int]:
+    return platform.node(), os.getpid()
+
+
+@contextmanager
+def _kept_log(wanted: bool) -> Iterator[list[Message]]:
+    """What this thread logs, such as the files passed over, for a worker to send to its client."""
+    messages: list[Message] = []
+    logger, thread = logging.getLogger("oddlight"), threading.get_ident()
+
+    def keep(record: logging.LogRecord) -> bool:
+        if record.thread == thread:
+            messages.append((record.levelno, record.getMessage()))
+        return record.thread != thread
+
+    if wanted:
+        logger.setLevel(logging.INFO)
+        logger.addFilter(keep)
+    try:
+        yield messages
+    finally:
+        logger.removeFilter(keep)
+
+
 @dataclass(frozen=True)
 class _Spiller:
     workspace: FolderWorkspace
@@ -67,6 +98,7 @@ class _Spiller:
     of_features: bool
     piece_rows: int
     dialects: tuple[io.Dialect, ...] = field(default_factory=added_dialects)
+    client: tuple[str, int] = field(default_factory=_this_process)
 
     def read(self, step: str, sources: list[io.Source]) -> None:
         use_dialects(self.dialects)  # a worker knows only the built-in ones
@@ -75,15 +107,18 @@ class _Spiller:
             batches = io.feature_batches(sources, columns=self.columns, unread=unread)
         else:
             batches = io.raw_batches(sources, columns=self.columns, unread=unread, merge_ids=False)
-        self._spill(step, batches, unread)
+        with _kept_log(self.client != _this_process()) as messages:
+            self._spill(step, batches, unread, messages)
 
     def rename(self, step: str, earlier: Facts) -> None:
         """Spill again, under the ids that data-release stars take once all positions are known."""
         ids = self.workspace.scan("merged-ids", "ids").collect()
         pieces = (self.workspace.scan(p["name"], "rows").collect() for p in earlier["pieces"])
-        self._spill(step, (io.apply_ids(rows, ids) for rows in pieces), earlier["unread"])
+        self._spill(step, (io.apply_ids(rows, ids) for rows in pieces), earlier["unread"], [])
 
-    def _spill(self, step: str, batches: Iterable[pl.DataFrame], unread: dict[str, str]) -> None:
+    def _spill(
+        self, step: str, batches: Iterable[pl.DataFrame], unread: dict[str, str], log: list[Message]
+    ) -> None:
         pieces, positions = [], [io.release_positions(pl.DataFrame())]
         for number, rows in enumerate(self._gathered(batches)):
             if not rows["object_id"].is_sorted():
@@ -93,7 +128,7 @@ class _Spiller:
             pieces.append({"name": name, "columns": rows.columns, **_summarise(rows["object_id"])})
             positions.append(io.release_positions(rows))
         placed = pl.concat(positions)
-        facts = {"pieces": pieces, "unread": unread, "placed": placed.height}
+        facts = {"pieces": pieces, "unread": unread, "placed": placed.height, "log": log}
         self.workspace.finish(step, facts, positions=placed)
 
     def _gathered(self, batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
@@ -177,6 +212,8 @@ def _spill_all(spiller: _Spiller, groups: list[list[io.Source]], workers: Worker
     readers = workers if in_files else Workers()  # a table in memory is not sent over the network
     readers.complete("Reading", reads, workspace.is_finished)
     spills = [workspace.facts(step) for step in steps]
+    for level, message in chain.from_iterable(spill.get("log", ()) for spill in spills):
+        logging.getLogger("oddlight").log(level, "%s", message)
     if not any(spill["placed"] for spill in spills):
         return spills
     positions = pl.concat(workspace.scan(step, "positions") for step in steps).collect()

@@ -57,7 +57,10 @@ def _label(name: str, header: Header, keywords: Mapping[str, Any]) -> str:
         origin = _stated_origin(keywords) if canonical(name) in ("time", "t") else ""
         unit = unit or (keywords.get("timeunit", "") if origin else "")
         unit = f"{origin or _described_origin(header.descriptions.get(name, ''))} {unit}".strip()
-    return f"{stem} [{f'{own} {unit}'.strip()}]" if unit and unit != own else name
+    if not unit or unit == own:
+        return name
+    padding = name[len(name.rstrip()) :]  # which keeps two columns of one name distinct
+    return f"{stem} [{f'{own} {unit}'.strip()}]{padding}"
 
 
 def _stated_origin(keywords: Mapping[str, Any]) -> str:
