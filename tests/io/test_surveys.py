@@ -59,7 +59,7 @@ def test_tess_and_kepler_sectors_join_without_a_step(tmp_path, telescope):
 
 
 def test_a_mission_curve_saved_as_text(tmp_path):
-    text = "time,flux,flux_err,quality,sap_flux\n1325.5,15000,15,0,14000\n"
+    text = "# TESSMAG = 999\ntime,flux,flux_err,quality,sap_flux\n1325.5,15000,15,0,14000\n"
     points = read(written(tmp_path / "star.csv", text)).points
     assert points.select("mjd", "band", pl.col("mag").round(2)).row(0) == (58325, "TESS", 10)
 

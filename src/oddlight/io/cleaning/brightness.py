@@ -140,7 +140,8 @@ def _flux_scale(table: Table) -> pl.Expr | None:
     if (catalogued := table.numbers("median_mag")) is not None:
         fluxes = pl.DataFrame({"flux": cells.numbers(flux), "file": table.frame[FILE]})
         median = pl.lit(fluxes.select(pl.col("flux").median().over("file")).to_series())
-        zero_points.append(pl.when(median > 0).then(pl.lit(catalogued) + 2.5 * median.log10()))
+        usable = (median > 0) & (pl.lit(catalogued).abs() < MAX_MAGNITUDE)  # eleanor writes 999
+        zero_points.append(pl.when(usable).then(pl.lit(catalogued) + 2.5 * median.log10()))
     if table.dialect.zero_point is not None:
         zero_points.append(pl.lit(float(table.dialect.zero_point)))
     if zero_points:

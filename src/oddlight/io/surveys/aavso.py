@@ -8,7 +8,7 @@ import polars as pl
 from oddlight.io.names import by_role
 from oddlight.io.surveys.dialect import Dialect, column_named
 
-_DISCREPANT = ("T", "N", "Y")  # discrepant, in the present and the earlier code; deleted
+_DISCREPANT = ("T", "D", "Y")  # discrepant, in two spellings, and deleted
 
 
 def _one_spelling(frame: pl.DataFrame) -> pl.DataFrame:
