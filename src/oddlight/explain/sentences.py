@@ -10,7 +10,7 @@ from oddlight.explain.wording import CLASS_NAMES, COMPARISONS, LUMINOSITIES, STA
 from oddlight.extraction import Feature
 
 _CHOICE = re.compile(r"\[(.*?)\|(.*?)\]")
-_FIGURES = re.compile(r" (of [\d.]+ (days and [\d.]+ )?mag|\d+ days wide)( \(\d\))?$")
+_FIGURES = re.compile(r" \((peak )?about .*")
 _LEAST_GAP = 0.1  # mag; a smaller one in luminosity is not put in figures
 _MAGNITUDE_DECIMALS = 2  # photometry is seldom better than a hundredth of a magnitude
 _HOURLY_RATE = 2.4  # mag/day; a faster change was seen over hours, and did not go on all day

@@ -9,6 +9,7 @@ import polars as pl
 
 from oddlight.extraction import Feature
 from oddlight.extraction.default import flux, outburst
+from oddlight.extraction.default.series import NIGHT
 from oddlight.model import Model, feature_matrix
 from oddlight.vetting import believable_periods
 from oddlight.vetting.curve import Curve, median
@@ -17,6 +18,7 @@ from oddlight.vetting.features import FROM_PERIOD
 _LEAST_REACH = 3.0  # days; a detection this near a day, or a quarter of its phase, measures it
 _END_REACH = 1.5  # days that a phase may lie beyond the first or last detection
 _RANGE_MARGIN = 0.5  # mag; a fit that passes the points' range by more has run away
+_FEW_POINTS = 6  # with more, a fast change must show within one band
 _LEAST_SHARE = 0.1  # of the main peak; a smaller second outburst is noise
 _LEVELS = ("brightness", "luminosity")  # groups whose magnitudes are no differences
 _END_DAYS = 5.0  # the first and the latest rate are means over this long
@@ -111,11 +113,23 @@ def measured(
                 curve, *(peak + stretched * (days + side * reach) for side in (-1, 1))
             )
             given[row] &= ~phased | (seen.min(axis=1) > colours)
+        for name, side in (("steepest_rise", -1), ("steepest_fade", 1)):
+            if name in names and len(curve.time) > _FEW_POINTS:
+                column = names.index(name)
+                given[row, column] &= X[row, column] < 2 * stretched * _steepest(differences, side)
         for column in np.flatnonzero(given[row] & colours).tolist():
             if names[column] in SO_FAR:
                 start, end = stretch(features[column], values, None, stretched) or (np.inf, np.inf)
                 given[row, column] = _bands_between(curve, start - _END_REACH, end + _END_REACH) > 1
     return given
+
+
+def _steepest(curve: Curve, side: int) -> float:
+    """The fastest fade (+1) or rise (-1) within any one band, in mag/day."""
+    steps = ((np.diff(curve.mag[rows]), np.diff(curve.time[rows])) for rows in curve.rows.values())
+    return max(
+        (np.max(side * mag / np.maximum(days, NIGHT), initial=0) for mag, days in steps), default=0
+    )
 
 
 def _bands_between(curve: Curve, start: Any, end: Any) -> Any:
