@@ -53,6 +53,11 @@ def changed_reference(curve, rng):
     return curve.with_columns(mag + (mjd > mjd.quantile(rng.uniform(0.3, 0.7))) * offset(rng) / 2)
 
 
+def changed_reference_in_r(curve, rng):
+    later = (mjd > mjd.quantile(rng.uniform(0.3, 0.7)) + 0.5) & (pl.col("band") == "r")
+    return curve.with_columns(mag + later * offset(rng) / 2)
+
+
 def blended(curve, rng):
     neighbour = curve["mag"].min() - rng.uniform(0.5, 1.5)
     taken = pl.Series(rng.random(len(curve)) < rng.uniform(0.2, 0.5))
@@ -62,7 +67,7 @@ def blended(curve, rng):
 
 ANY_SOURCE = (bad_point, bad_night, changed_reference, blended)
 FAULTS = {
-    "ztf-transients": (*ANY_SOURCE, stray_detections, in_template),
+    "ztf-transients": (*ANY_SOURCE, changed_reference_in_r, stray_detections, in_template),
     "catalina-periodic": ANY_SOURCE,
     "catalina-stochastic": ANY_SOURCE,
 }

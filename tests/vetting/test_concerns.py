@@ -38,7 +38,6 @@ def judged(model, points):
     [
         (faults.bad_night, "one night|One point"),
         (faults.blended, "neighbour"),
-        (faults.changed_reference, "reference image"),
     ],
 )
 def test_a_fault_that_reaches_the_top_is_named_and_set_apart(model, ordinary, fault, words):
@@ -46,9 +45,18 @@ def test_a_fault_that_reaches_the_top_is_named_and_set_apart(model, ordinary, fa
     spoiled = pl.concat([fault(curve, rng) for curve in ordinary.partition_by("object_id")])
     top = judged(model, spoiled).filter(pl.col("p_value") < 0.05)
     caught = top.filter("set_apart")
-    assert caught.height > 0.5 * top.height > 0
+    assert caught.height > 0.6 * top.height > 0
     assert caught["concerns"].list.join(" ").str.contains(words).mean() > 0.6
     assert not caught["flagged"].any()
+
+
+def test_a_new_reference_in_one_band_is_undone_where_the_cadence_shows_it(model, ordinary):
+    rng = np.random.default_rng(0)
+    each = ordinary.partition_by("object_id")
+    stepped = judged(model, pl.concat([faults.changed_reference_in_r(c, rng) for c in each]))
+    is_step = pl.col("concern_codes").list.contains("step")
+    assert stepped.filter(is_step, "set_apart").height >= 10
+    assert judged(model, ordinary).filter(is_step).is_empty()
 
 
 def test_a_transient_in_its_template_is_named(model, ordinary):

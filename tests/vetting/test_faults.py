@@ -99,6 +99,11 @@ def test_a_step_is_undone_in_the_band_that_has_it():
     )
 
 
+def test_an_explosion_after_a_precursor_is_no_step():
+    mag = np.where(DAYS < 20, 19.8, 17 + 0.02 * DAYS)
+    assert not faults_of(curve_of((DAYS, mag), (DAYS, mag)))
+
+
 def test_a_fall_from_a_plateau_is_no_step():
     mag = 17 + 1 + np.tanh((DAYS - 40) / 4)
     assert not faults_of(curve_of((DAYS, mag), (DAYS, mag)))

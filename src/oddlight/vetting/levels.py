@@ -19,6 +19,7 @@ from oddlight.vetting.smooth import LEVEL_VARIANCE, Comparison, log_likelihood
 
 MIN_STEP = 0.35  # mag; real curves bend by less than this between two visits
 _FASTEST_CHANGE = 0.15  # mag/day; a supernova leaves its plateau or rebrightens no faster
+_FASTEST_REDDENING = 0.07  # mag/day; likewise for a change in one band against another
 _HOLDING_NIGHTS = 3  # on each side of a step, for the level to count as holding
 _HOLDING_SHARE = 0.1  # of a lasting source's time span, likewise
 _MIN_OFFSET = 0.1  # mag; reference images and fields commonly differ by less
@@ -68,10 +69,14 @@ def step(curve: Curve, comparison: Comparison) -> Iterator[Fault]:
     if not _holds(curve, curve.nightly[band], gaps[band], jump):
         return
     before, after = curve.nightly[band].time[gaps[band] : gaps[band] + 2]
-    sudden = abs(jump) / (after - before) > _FASTEST_CHANGE
+    fastest = _FASTEST_REDDENING if differs.any() else _FASTEST_CHANGE
+    sudden = abs(jump) / (after - before) > fastest
     if curve.transient and not sudden:
         return  # it had the time to change
-    moved = ~np.isin(curve.band, np.array(list(gaps))[differs])
+    earlier, since = np.split(curve.nightly[band].mag, [gaps[band] + 1])
+    if curve.transient and not differs.any() and since.min() < earlier.min() - MIN_STEP:
+        return  # an explosion after its precursor
+    moved = ~np.isin(curve.band, np.array(list(gaps))[abs(size) < abs(size - jump)])
     later = curve.time > cuts[cut] + 1e-6
     edges = moved & np.isin(curve.night, curve.nightly[band].night[gaps[band] : gaps[band] + 2])
     # The jump may fall within a night, so the points beside it go by their level.
