@@ -1,18 +1,24 @@
 """Verdicts and notes are never lost, whoever else reviews and whatever the server does."""
 
+import io
 import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlencode
 
+import numpy as np
 import polars as pl
+from astropy.io import fits
 from playwright.sync_api import expect
 
 import oddlight
 from oddlight.curves import LightCurves
+from oddlight.io.surveys.packets import Alert
+from oddlight.io.surveys.stamps import keep_cutouts
 from oddlight.reviewing.server import create_app
 from oddlight.runs import RunWriter
+from oddlight.streaming.feeds import CUTOUTS_FOLDER
 from tests.browser.sample import contents
 from tests.browser.serving import judge, move, proxy, search, show, shows, view
 from tests.sample_run import MARKUP, ZTF_ID, write_parts
@@ -196,13 +202,24 @@ def test_a_growing_stream_and_a_new_run(tmp_path, serve, visit):
     shows(page, first)
 
     wider = table.select("object_id", pl.lit(12.5).alias("newcomer"), pl.exclude("object_id"))
+    write_note(page, ", mid", end=None)
     writer = RunWriter(tmp_path, kind="stream")
+    write_parts(writer, contents=(model, curves, wider, assessment)).publish({})
+    expect(page.locator("#alert")).to_contain_text("A new run has replaced")
     with page.expect_event("load"):
-        write_parts(writer, contents=(model, curves, wider, assessment)).publish({})
+        page.keyboard.type("-word\n")
     page.get_by_text(f"{wider.width - 1} features").click()
     expect(page.locator("details tr").first).to_contain_text("newcomer12.5")
     judge(page, "o")
-    assert standing(run) == [(first, "outlier", "still here", "ana")]
+    assert standing(run) == [(first, "outlier", "still here, mid-word", "ana")]
+
+
+def test_the_cutouts_that_a_stream_kept_are_shown(run, serve, visit):
+    stamp = io.BytesIO()
+    fits.writeto(stamp, np.arange(400.0).reshape(20, 20))
+    keep_cutouts(run.folder / CUTOUTS_FOLDER, Alert(ZTF_ID, 1, {}, {"science": stamp.getvalue()}))
+    page = visit(f"{serve(create_app(run)).address}#object={ZTF_ID}")
+    expect(page.get_by_alt_text("science")).to_have_js_property("naturalWidth", 20)
 
 
 def test_a_hundred_thousand_objects(tmp_path, serve, visit):

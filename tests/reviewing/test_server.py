@@ -183,9 +183,9 @@ def test_the_server_follows_a_run_that_replaces_its_own(client, run):
 def test_cutouts_of_real_alerts(real_data, tmp_path):
     alerts = shutil.copytree(real_data / "formats/ztf_avro/v3.3_ZTF20aaelulu", tmp_path / "alerts")
     curves = oddlight.read(alerts)
-    images = dict(cutout_images(curves))
+    images = dict(cutout_images(curves, tmp_path))
     assert len(images) == 3
     for png in images.values():
         assert np.asarray(Image.open(io.BytesIO(base64.b64decode(png)))).std() > 5
     alerts.rename(tmp_path / "moved")
-    assert cutout_images(curves) == []
+    assert cutout_images(curves, tmp_path) == []

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from oddlight.curves import LightCurves, among
-from oddlight.report.fits import pack_periodogram
+from oddlight.report.fits import pack_periodograms
 from oddlight.report.neighbours import NEIGHBOURS, map_columns, mapped, nearest, sample_of
 from oddlight.report.objects import (
     brief_pages,
@@ -82,7 +82,7 @@ def _pages_and_curves(
     """The pages of the `full` and `strange` objects, and the curves of all that are `held`."""
     if held.is_empty():
         return {}, []
-    features = run.features(held)
+    features, recipe = run.features(held), run.model.recipe
     detailed = features.filter(among(_union([full, strange["object_id"]])))
     brief = detailed.filter(~among(full))
     pages, packed = brief_pages(run, brief) if brief.height else {}, []
@@ -98,8 +98,8 @@ def _pages_and_curves(
                 points = max(int(_POINTS[name] * share), _POINTS["other"])
                 packed.append(page_curves(run, own, part, points, full=name == "full"))
         if curves is not None:
-            for key in _ids(curves.objects, among(periodic)):
-                pages[key]["periodogram"] = pack_periodogram(curves[key], run.model.recipe)
+            for key, spectrum in pack_periodograms(curves.select(periodic), recipe).items():
+                pages[key]["periodogram"] = spectrum
     return pages, pl.concat(packed, how="diagonal_relaxed") if packed else []
 
 

@@ -9,7 +9,7 @@ import polars as pl
 from oddlight.curves import LightCurves, PhotometryKind, among
 from oddlight.extraction import Recipe, fitted_curves
 from oddlight.extraction.default.outburst import outburst_curves
-from oddlight.extraction.periods import periodogram
+from oddlight.extraction.periods import periodograms
 
 _PERIODOGRAM_STEPS = 500
 _PEAKS = 20
@@ -54,14 +54,18 @@ def pack_fits(
     return fits
 
 
-def pack_periodogram(curve: LightCurves, recipe: Recipe | None) -> dict[str, Any] | None:
-    """One object's periodogram, or None if it has none.
+def pack_periodograms(curves: LightCurves, recipe: Recipe | None) -> dict[str, Any]:
+    """Each object's periodogram, or None if it has none.
 
     `power` is the highest, in thousandths, in each of some hundreds of equal steps in the
     logarithm of period, from `longest` to `shortest` (days); -1 marks an empty step. `peaks` are
     the exact periods and powers of the highest maxima.
     """
-    frequency, power = periodogram(curve, recipe)
+    spectra = periodograms(curves, recipe)
+    return {object_id: _pack_periodogram(*next(spectra)) for object_id in curves.ids}
+
+
+def _pack_periodogram(frequency: np.ndarray, power: np.ndarray) -> dict[str, Any] | None:
     if len(power) < 2:
         return None
     power = np.nan_to_num(power)

@@ -133,7 +133,7 @@ def _add_reasons(pages: dict[str, dict[str, Any]], explained: pl.DataFrame) -> N
         page, headline = pages[reason.pop("object_id")], reason.pop("headline", None)
         page["headline"] = headline
         page.setdefault("reasons", [])
-        if reason.get("contribution", 0) >= _LEAST_CONTRIBUTION:
+        if reason.get("contribution", 0) >= _LEAST_CONTRIBUTION or reason["feature"] == "none":
             page["reasons"].append(reason)
 
 

@@ -73,12 +73,11 @@ def _measurements(run: Run) -> dict[str, Any]:
     """What was measured: the kind of photometry, and the features."""
     examples = run.curves(run.scores["object_id"].head(10))
     known = examples.objects.columns + examples.points.columns if examples else []
-    stated = examples.objects["photometry"] if examples and "photometry" in known else []
+    stated = set(examples.objects["photometry"] if examples and "photometry" in known else ())
     features = [(name, describe(name)) for name in listed_features(run)]
     return {
         "has_curves": examples is not None,
-        "has_cutouts": "cutout_source" in known,
-        "from_alerts": "source_id" in known or bool({"difference", "both"} & set(stated)),
+        "from_alerts": "source_id" in known or bool({"difference", "both"} & stated),
         "fields": [
             {"name": field.name, "unit": field.unit, "description": field.description}
             for field in FIELDS.values()

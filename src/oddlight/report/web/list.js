@@ -7,7 +7,11 @@ const LIST_MEANINGS = {
   out_of_scope: "The model was not made for objects like these.",
 };
 const CLEARED = { ...Object.fromEntries(FILTERS.map((name) => [name, null])), object: null };
-const list = { key: null, rows: [], offset: 0, total: 0, learned: false, requests: 0, extending: null };
+// `learned`: the best object to judge is at the top. `reordered`: verdicts have changed the order.
+const list = {
+  key: null, answer: null, error: null, rows: [], offset: 0, total: 0, folded: 0, learned: false, reordered: false,
+  requests: 0, loading: null, extending: null,
+};
 
 const listQuery = (state = here()) => Object.fromEntries([...FILTERS, "list", "order"].map((name) => [name, state[name]]));
 const activeFilters = (state = here()) => FILTERS.filter((name) => name !== "search" && state[name] !== DEFAULTS[name]);
@@ -66,22 +70,19 @@ function showFilters() {
   fill($("toggle-filters"), active ? `Filters (${active})` : "Filters").classList.toggle("on", active > 0);
 }
 
-/** Load the rows at the top, or `around` an object. Resolves to the answer, if that was shown. */
+/** Load the rows at the top, or `around` an object. */
 async function loadList(window = {}) {
   const request = ++list.requests, query = listQuery();
   list.key = JSON.stringify(query);
   const answer = await source.list({ ...query, limit: PAGE, ...window }).catch((error) => error);
-  if (request !== list.requests || answer instanceof Unreachable) return null;
-  if (answer instanceof Error) {
-    fill($("list-status"), answer.message).className = "wrong";
-    return null;
-  }
+  if (request !== list.requests || answer instanceof Unreachable) return;
+  list.error = answer instanceof Error && answer.message;
+  if (list.error) return retagList();
   const { rows, offset, total, learned_from: learned } = answer;
   Object.assign(list, { rows, offset, total, answer, learned: onlyUnjudged() && query.order === "learned", reordered: learned > 0 });
   drawList();
   if (!window.offset && !window.limit) $("rows").scrollTop = 0;
   markShownRow();
-  return answer;
 }
 
 function reloadList({ fromTop = false } = {}) {
@@ -170,7 +171,7 @@ function listRow(row) {
 }
 
 function lookAlikes({ object_id: id, like, n_like: size }) {
-  const group = (leader, text) => link("more", { ...CLEARED, list: null, like: leader, object: id }, text);
+  const group = (leader, text) => link("more", { ...CLEARED, list: null, like: leader, object: id, view: NARROW.matches ? "list" : null }, text);
   return known(like) ? group(like, `One of a group like ${like}`) : size > 0 && group(id, `${count(size)} more like this`);
 }
 
@@ -185,7 +186,7 @@ function retagList() {
       row.match_name && h("span.tag", { title: `Known as ${row.match_name}` }, "known"),
       row.concerns?.length > 0 && row.list === "candidates" && h("span.tag", { title: row.concerns.join("\n") }, "note"));
   }
-  if (list.answer) fill($("list-status"), describeList()).className = "";
+  fill($("list-status"), list.error || (list.answer && describeList())).className = list.error ? "wrong" : "";
 }
 
 function plantedTag(id) {

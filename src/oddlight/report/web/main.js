@@ -62,7 +62,7 @@ async function followAddress() {
 async function openFirst() {
   const address = addressOf({}), other = Object.keys(LIST_NAMES).find((name) => list.answer?.totals[name]);
   if (!list.total && other && other !== here().list && here().concern) return go({ list: other }, { replace: true });
-  const first = onlyUnjudged() ? await nextToJudge() : list.rows[0]?.object_id;
+  const first = onlyUnjudged() ? await nextToJudge() : list.rows[0]?.object_id ?? (here().search.trim() || null);
   if (address !== addressOf({})) return;
   if (known(first)) await go({ object: first }, { replace: true });
   else showNothingLeft();
@@ -81,7 +81,7 @@ async function refresh() {
 }
 
 function onKey(event) {
-  if (event.ctrlKey || event.metaKey || event.altKey || here().view !== "objects" || $("name-dialog").open) return;
+  if (event.ctrlKey || event.metaKey || event.altKey || !$("object").offsetParent || $("name-dialog").open) return;
   if (event.target.matches("input, select")) return event.key === "Escape" && event.target.blur();
   const moves = {
     arrowdown: () => step(1), j: () => step(1), arrowup: () => step(-1), k: () => step(-1),
@@ -114,6 +114,7 @@ async function openingPlace() {
 
 async function start() {
   addEventListener("unhandledrejection", onFailure);
+  $("alert").onclick = () => warn(null);
   overview = await source.overview();
   if (source.live) Object.assign(DEFAULTS, { verdict: "none", where: overview.cuts.join(", ") });
   takeVerdicts(await source.verdicts());

@@ -20,7 +20,7 @@ async function showObject(id) {
   showObjectVerdicts();
   whenSeen($("object"), () => drawings.forEach((draw) => draw()));
   if (object.brief) return;
-  if (source.live && overview.has_cutouts) showCutouts(id, neighbours.normal.parentElement);
+  if (source.live && overview.has_curves) showCutouts(id, neighbours.normal.parentElement);
   showNeighbours(id, neighbours);
 }
 
@@ -129,9 +129,9 @@ function reasonCard({ reasons, row }) {
   const line = (reason, index) => h("div.reason",
     { onpointerenter: () => shown.highlight?.(reason), onpointerleave: () => shown.highlight?.(null) },
     h("div", { title: reason.feature }, hasStretch(reason) && h("span.badge", index + 1), capitalised(reason.sentence), " ",
-      h("small", { title: "What this adds to the score" }, `+${reason.contribution.toFixed(2)}`)),
+      reason.contribution > 0 && h("small", { title: "What this adds to the score" }, `+${reason.contribution.toFixed(2)}`)),
     strip(reason));
-  const hint = reasons.length > 0 && `the dot is this object; the bar, ${row.class ?? "normal objects"}`;
+  const hint = reasons.some(strip) && `the dot is this object; the bar, ${row.class ?? "normal objects"}`;
   return card(row.p_value < 0.1 ? "Why it stands out" : "What is least typical", { hint },
     reasons.length ? reasons.map(line) : h("p.empty", overview.explains ? "No feature raises its score." : "No reasons were kept for this object."));
 }

@@ -86,7 +86,8 @@ class ServerSource {
     const response = await fetch(this.address(path, query), { signal, ...post }).catch(() => null);
     const answer = await response?.json().catch(() => undefined);
     if (response?.ok && answer !== undefined) return answer;
-    if (response?.status === 410) location.reload(); // a new run has replaced the one on the page
+    // A new run has replaced this one. A reload would turn the rest of a note into verdict keys.
+    if (response?.status === 410 && document.activeElement !== $("note")) location.reload();
     const detail = typeof answer?.detail === "string" && answer.detail;
     if ([400, 422].includes(response?.status)) throw new Refused(detail || "The server refused the request.");
     if (response?.status === 500) throw new Error(detail || "The review server failed; its terminal says why.");

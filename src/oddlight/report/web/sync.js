@@ -74,7 +74,7 @@ function takeNews({ verdicts: summary, viewers, reviewers, written }) {
     warn(null);
   }
   if (changed || returned) showVerdictChanges();
-  if (returned || written !== overview.written) refresh();
+  if (returned || written !== overview.written || (changed && list.answer && here().object === null)) refresh();
 }
 
 /** Take the first of `ids` that nobody has judged or is looking at. */

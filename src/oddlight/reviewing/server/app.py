@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 
 from oddlight.curves import among
 from oddlight.errors import OddlightError
-from oddlight.report.fits import pack_periodogram
+from oddlight.report.fits import pack_periodograms
 from oddlight.report.neighbours import NEIGHBOURS
 from oddlight.report.objects import THUMBNAIL_POINTS, object_pages, page_curves
 from oddlight.report.overview import verdict_summary
@@ -54,7 +54,10 @@ class _PresenceBody(Visitor):
 
 def _this_folder(request: Request, folder: str | None = None) -> Snapshot:
     """A page names its folder, so that its verdicts cannot go to another that took its port."""
-    snapshot: Snapshot = request.app.state.latest()
+    try:
+        snapshot: Snapshot = request.app.state.latest()
+    except OddlightError as error:  # the folder is being made anew, so the page should try again
+        raise HTTPException(503, str(error)) from None
     if folder not in (None, snapshot.overview["folder"]):
         advice = "Serve this page's run here again, or reload to see the other."
         raise HTTPException(409, f"This address now serves another run. {advice}")
@@ -150,7 +153,7 @@ def _add_objects(app: FastAPI) -> None:
     @app.get("/api/periodogram")
     def periodogram(snapshot: ThisRun, id: str) -> Response:
         curves, recipe = snapshot.run.curves([id]), snapshot.run.model.recipe
-        return JSONResponse(None if curves is None else pack_periodogram(curves, recipe))
+        return JSONResponse(None if curves is None else pack_periodograms(curves, recipe)[id])
 
     @app.get("/api/neighbours")
     def neighbours(snapshot: ThisRun, id: str) -> Response:
@@ -160,7 +163,7 @@ def _add_objects(app: FastAPI) -> None:
 
     @app.get("/api/cutouts")
     def cutouts(snapshot: ThisRun, id: str) -> Response:
-        return JSONResponse(cutout_images(snapshot.run.curves([id])))
+        return JSONResponse(cutout_images(snapshot.run.curves([id]), snapshot.run.folder))
 
 
 def _add_verdicts(app: FastAPI) -> None:

@@ -72,7 +72,7 @@ class Listing:
         return {
             "totals": {name: matching[name].sum() for name in LISTS},
             "total": len(ranks),
-            "judged": passing[query.list].sum() - matching[query.list].sum(),
+            "judged": (passing[query.list] & ~passing["waiting"]).sum(),
             "offset": offset,
             "rows": self._make_rows(scores[ranks.slice(offset, query.limit) - 1]),
             "learned_from": len(verdicts) if learned else 0,
