@@ -14,6 +14,7 @@ AT_MOST = 1_000
 CLEAN = ~(pl.col("set_apart") | pl.col("out_of_scope"))
 LIKENESS = 0.65  # cosine; unrelated candidates are near 0, and two Algols near 0.8
 TRANSIENT_LIKENESS = 0.85  # stricter: a transient that is passed over today is lost
+FIRST_PAGE = 20  # a transient this high is never folded under another
 
 _LARGEST_DEPARTURE = 4.0  # scaled units; so that no one feature decides a likeness
 _SPAN_RATIO = 3.0  # curves whose lengths differ by more do not look alike
@@ -80,6 +81,7 @@ def group_look_alikes(
         likeness = np.where(branch[:, None] == branch, directions @ directions.T, 0)
         short_lived = np.array(model.router.branches)[model.scope.short_lived]
         needed = np.where(np.isin(branch, short_lived), TRANSIENT_LIKENESS, LIKENESS)
+        needed[:FIRST_PAGE][np.isin(branch[:FIRST_PAGE], short_lived)] = np.inf
         if "time_span" in table.columns:
             span = np.log(table["time_span"].fill_null(0).to_numpy() + 1)
             likeness[abs(span[:, None] - span) > np.log(_SPAN_RATIO)] = 0
