@@ -11,8 +11,8 @@ import pytest
 
 import oddlight
 from oddlight import OddlightError
-from oddlight.streaming import kafka
-from oddlight.streaming.settings import KafkaSettings
+from oddlight.streaming.kafka import client, feed, outlet
+from oddlight.streaming.kafka.settings import KafkaSettings
 from tests.io import packets
 from tests.stream.night import lines, wait_until
 from tests.stream.rig import SECRET
@@ -25,8 +25,8 @@ def free_port():
 
 
 def test_shuffled_repeated_and_broken_messages_on_a_topic_pattern(rig, night, caplog, monkeypatch):
-    monkeypatch.setattr(kafka, "BATCH_MESSAGES", 90)  # several, decoded by the second process
-    monkeypatch.setattr(kafka, "WORKER_MESSAGES", 80)
+    monkeypatch.setattr(feed, "BATCH_MESSAGES", 90)  # several, decoded by the second process
+    monkeypatch.setattr(feed, "WORKER_MESSAGES", 80)
     caplog.set_level(logging.INFO, "oddlight")
     messages = night.messages + night.messages[::5]
     random.Random(1).shuffle(messages)
@@ -141,7 +141,7 @@ def test_the_stream_can_be_stopped_while_the_broker_is_down(rig, night):
 def test_offsets_wait_for_the_output(rig, night, monkeypatch):
     rig.send(night.messages)
     with monkeypatch.context() as patch:
-        patch.setattr(kafka.KafkaOutlet, "deliver", lambda *_: False)
+        patch.setattr(outlet.KafkaOutlet, "deliver", lambda *_: False)
         with rig.thread() as running:
             running.result(90)
     assert rig.committed() < rig.sent
@@ -187,7 +187,7 @@ def test_rubin_wire_messages_of_two_schemas(rig, night, tmp_path):
 
 
 def test_a_topic_of_nothing_decodable_stops_the_stream(rig, monkeypatch):
-    monkeypatch.setattr(kafka, "MAX_REJECTED_IN_A_ROW", 5)
+    monkeypatch.setattr(feed, "MAX_REJECTED_IN_A_ROW", 5)
     rig.send([b"\0\0\0\x04\x4e..."] * 8)
     with pytest.raises(OddlightError, match=r"in a row.*--schemas"), rig.thread() as running:
         running.result(90)
@@ -195,7 +195,7 @@ def test_a_topic_of_nothing_decodable_stops_the_stream(rig, monkeypatch):
 
 
 def test_no_broker_is_named_as_the_cause(night, tmp_path, monkeypatch):
-    monkeypatch.setattr(kafka, "CONNECT_TIMEOUT", 0.3)
+    monkeypatch.setattr(client, "CONNECT_TIMEOUT", 0.3)
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
         servers = f"127.0.0.1:{silent.getsockname()[1]}"

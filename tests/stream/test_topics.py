@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from oddlight import OddlightError
-from oddlight.streaming import topics
-from oddlight.streaming.topics import TopicChooser
+from oddlight.streaming.kafka import topics
+from oddlight.streaming.kafka.topics import TopicChooser
 
 
 def nightly(days_ago, prefix="ztf"):

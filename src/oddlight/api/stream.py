@@ -20,11 +20,11 @@ from oddlight.runs import Cuts, Run
 from oddlight.streaming.completion import HistoryCompleter
 from oddlight.streaming.feeds import PUBLISHED_FILE, FileFeed, FileOutlet, Outlet
 from oddlight.streaming.growing import GrowingRun
+from oddlight.streaming.kafka.settings import KafkaSettings
 from oddlight.streaming.monitor import Monitor
 from oddlight.streaming.processor import AlertProcessor
 from oddlight.streaming.scoring import ScoringPlan
 from oddlight.streaming.service import StreamService, check_folder, open_state, stopping_on_signals
-from oddlight.streaming.settings import KafkaSettings
 
 _INPUTS_LISTED = 20
 
@@ -172,9 +172,9 @@ def stream(
         stack.callback(progress.display.reset, progress.display.set(None))  # it has a log instead
         monitor = stack.enter_context(closing(Monitor(metrics)))
         outlet: Outlet = FileOutlet(folder / PUBLISHED_FILE)
-        if topics or output_topic:
-            from oddlight.streaming.kafka import KafkaFeed, KafkaOutlet
         if output_topic is not None:
+            from oddlight.streaming.kafka.outlet import KafkaOutlet
+
             outlet = KafkaOutlet(kafka, output_topic, settings=properties, stop=stop)
         run = stack.enter_context(closing(GrowingRun(folder, plan)))
         state = stack.enter_context(open_state(run))
@@ -189,6 +189,8 @@ def stream(
         if files is not None:
             service.run(files)
         else:
+            from oddlight.streaming.kafka.feed import KafkaFeed
+
             feed = KafkaFeed(
                 str(kafka), topics,
                 group=group, settings=properties, decoder=decoder, state=state, stop=stop,

@@ -115,8 +115,9 @@ def _used(record: Record) -> Record:
             part = _used(part)
         elif not isinstance(part, list):
             continue
-        elif part and isinstance(part[0], dict) and (names := _known(tuple(part[0]))):
-            part = [{key: point.get(key) for key in names} for point in part if point]
+        elif isinstance(first := next(filter(None, part), None), dict):
+            names = _known(tuple(first))
+            part = [{key: point.get(key) for key in names} for point in part if point and names]
         else:
             part = None
         if part:

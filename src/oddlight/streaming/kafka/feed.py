@@ -1,8 +1,7 @@
-"""Alerts from Kafka topics, and candidates to one."""
+"""Alerts from Kafka topics."""
 
 import logging
 import math
-import re
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -13,9 +12,7 @@ from typing import Any
 from confluent_kafka import (
     OFFSET_BEGINNING,
     Consumer,
-    KafkaError,
     KafkaException,
-    Producer,
     TopicPartition,
 )
 
@@ -25,19 +22,17 @@ from oddlight.io.surveys.alerts import AlertDecoder, DecodedMessages, self_conta
 from oddlight.io.surveys.packets import Alert
 from oddlight.parallel import thread_count
 from oddlight.streaming.feeds import CUTOUTS_FOLDER, Batch, Rejected
-from oddlight.streaming.settings import KafkaSettings
+from oddlight.streaming.kafka.client import CONNECT_TIMEOUT, QUERY_TIMEOUT, KafkaClient
+from oddlight.streaming.kafka.settings import KafkaSettings
+from oddlight.streaming.kafka.topics import TopicChooser
 from oddlight.streaming.state import State
-from oddlight.streaming.topics import TopicChooser
 from oddlight.streaming.worker import WorkerProcess
 
 BATCH_MESSAGES = 1000
 BATCH_WAIT = 0.25  # seconds
 WORKER_MESSAGES = 200  # a batch this large is a backlog, and worth a second process
-CONNECT_TIMEOUT = 20.0  # seconds
-QUERY_TIMEOUT = 3.0  # seconds for a list of topics, or the ends of a partition
-DELIVERY_GRACE = 5.0  # seconds that a stopping stream still waits for its output
 MAX_REJECTED_IN_A_ROW = 1000
-_REPEAT_WARNING_AFTER = 60.0
+
 
 _CONSUMER_DEFAULTS = {
     "topic.metadata.refresh.interval.ms": "30000",  # ZTF starts a new topic every night
@@ -52,13 +47,7 @@ _CONSUMER_FIXED = {
     "auto.offset.reset": "earliest",  # the user's choice is for a new state alone
 }
 _FROM_END = ("latest", "largest", "end")
-_PRODUCER_FIXED = {"enable.idempotence": "true", "message.timeout.ms": "0"}
-_REFUSALS = {
-    KafkaError._AUTHENTICATION,
-    KafkaError.SASL_AUTHENTICATION_FAILED,
-    KafkaError.TOPIC_AUTHORIZATION_FAILED,
-    KafkaError.GROUP_AUTHORIZATION_FAILED,
-}
+
 
 log = logging.getLogger("oddlight")
 
@@ -67,52 +56,7 @@ def _contents(messages: list[Any]) -> list[bytes]:
     return [self_contained(message.value() or b"", message.key()) for message in messages]
 
 
-class _Client:
-    """What consuming and producing share: errors are logged and outlived, unless they are final."""
-
-    def __init__(self, kind: Any, properties: dict[str, Any], settings: KafkaSettings):
-        self.settings, self.servers = settings, properties["bootstrap.servers"]
-        self._warned: dict[int, float] = {}
-        self._last_error = ""
-        self._refusal: str | None = None
-        unheard = logging.Logger("librdkafka")  # its log can echo settings; its errors come below
-        unheard.addHandler(logging.NullHandler())
-        try:
-            self.client = kind({**properties, "error_cb": self._on_error, "logger": unheard})
-        except KafkaException as error:
-            raise OddlightError(f"Kafka settings: {settings.scrub(error.args[0].str())}") from None
-
-    def _connect(self, stop: Event) -> dict[str, Any]:
-        """Wait for a server, and give its topics."""
-        deadline = time.monotonic() + CONNECT_TIMEOUT
-        while not stop.is_set():
-            try:
-                return self.client.list_topics(timeout=min(QUERY_TIMEOUT, CONNECT_TIMEOUT)).topics
-            except KafkaException:
-                self.client.poll(0)
-            self._check()
-            if time.monotonic() > deadline:
-                cause = f" ({self._last_error})" if self._last_error else ""
-                raise OddlightError(f"{self.servers}: no Kafka broker answered{cause}")
-        return {}
-
-    def _on_error(self, error: KafkaError) -> None:
-        text = self.settings.scrub(error.str())
-        if error.code() != KafkaError._ALL_BROKERS_DOWN:
-            self._last_error = text
-        if error.fatal() or error.code() in _REFUSALS:
-            is_group = error.code() == KafkaError.GROUP_AUTHORIZATION_FAILED
-            self._refusal = text + "; give the --group that your credentials allow" * is_group
-        elif time.monotonic() >= self._warned.get(error.code(), 0):
-            self._warned[error.code()] = time.monotonic() + _REPEAT_WARNING_AFTER
-            log.warning("Kafka: %s; still trying", text)
-
-    def _check(self) -> None:
-        if self._refusal is not None:
-            raise OddlightError(f"{self.servers}: {self._refusal}")
-
-
-class KafkaFeed(_Client):
+class KafkaFeed(KafkaClient):
     """Alerts from topics, from where a stream's state left off.
 
     Parameters
@@ -374,53 +318,3 @@ class KafkaFeed(_Client):
         if self._worker is not None:
             self._worker.close()
         self.client.close()
-
-
-class KafkaOutlet(_Client):
-    """Messages to a topic, keyed by object.
-
-    Parameters
-    ----------
-    servers : str or None
-        As "host:port". The setting `output.bootstrap.servers` takes their place.
-    topic : str
-    settings : KafkaSettings
-    stop : threading.Event
-
-    Raises
-    ------
-    OddlightError
-        If the topic's name is not valid, or no server answers.
-    """
-
-    def __init__(self, servers: str | None, topic: str, *, settings: KafkaSettings, stop: Event):
-        properties = {"bootstrap.servers": servers, **settings.for_output, **_PRODUCER_FIXED}
-        if not properties["bootstrap.servers"]:
-            raise OddlightError("--output-topic needs --kafka, or output.bootstrap.servers")
-        if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", topic):
-            raise OddlightError(f"--output-topic {topic}: not a valid name for a Kafka topic")
-        super().__init__(Producer, properties, settings)
-        self.topic, self.stop = topic, stop
-        self._connect(stop)
-
-    def deliver(self, messages: Sequence[tuple[str, str]]) -> bool:
-        """Wait until the server has each key and text. False if stopped before it has."""
-        failures: list[KafkaError] = []
-
-        def report(error: KafkaError | None, _message: object) -> None:
-            failures.extend([error] if error else [])
-
-        try:
-            for key, text in messages:
-                self.client.produce(self.topic, text.encode(), key.encode(), on_delivery=report)
-        except KafkaException as error:
-            failures.append(error.args[0])
-        while self.client.flush(0.5):
-            self._check()
-            if self.stop.is_set() and self.client.flush(DELIVERY_GRACE):
-                self.client.purge()
-                return False
-        if failures:
-            cause = self.settings.scrub(failures[0].str())
-            raise OddlightError(f"{self.topic}: a candidate could not be delivered ({cause})")
-        return True
