@@ -20,13 +20,14 @@ from oddlight.parallel import helper, kernel
 
 _GAP_DAYS = 40.0  # a longer wait between detections ends the stretch that is fitted
 _DAYS_BEFORE, _DAYS_AFTER = 60.0, 40.0  # the peak; a cubic cannot follow an outburst further
-_MARGIN_DAYS = 10.0  # a limit further from the detections says nothing about their slope
+_MARGIN_DAYS = 10.0  # a limit longer after the last detection says nothing about the slope
 _WARP_DAYS = 15.0  # time runs as log(age + this): outbursts change fast early and slowly late
 _ERROR_FLOOR = 0.04  # of the flux: calibration, and the cubic's own misfit
 _LIMIT_ERROR = 0.4  # of the flux: sources somewhat above a quoted limit are often missed
 _FORCED_SIGMAS = 3.0  # a forced point's upper bound
 _OUTLIER_SIGMAS = 3.0  # a point further from the fit pulls no harder than one this far
 _ITERATIONS = 6
+_NEGATIVE_SHARE = 0.15  # with more negative detections among them, positive ones are no outburst
 # In log flux: level, three powers of warped time, colour, and the change of colour.
 _PRIOR_WIDTHS = np.array([30.0, 30.0, 3.0, 3.0, 2.0, 1.0])
 _TERMS = len(_PRIOR_WIDTHS)
@@ -35,8 +36,11 @@ _END_DAYS = 5.0  # the first and the latest rate are means over this long
 _RATE_ERROR, _COLOUR_ERROR, _REDDENING_ERROR = 0.1, 0.3, 0.03  # mag/day, mag, mag/day
 _PAIR_SIGMAS = 2.0  # taken off a change between two points, so that noise gives none
 _PAIR_REACH = 24  # points; bounds the time spent on a dense curve
-_COLOUR_ALLOWANCE = 1.0  # mag of g − r that a change between two bands may owe to colour
+_COLOUR_ALLOWANCE = (
+    0.8  # mag of g − r, beyond the fitted, that a change between bands may owe to it
+)
 _STEPS = 32
+_COOLING_SLOPE = 0.25  # mag of g − r for each mag faded, of a black body of fixed size at 8,000 K
 _DUST_SLOPE = 2.9  # mag of extinction between g and r for each mag of reddening, at R(V) = 3.1
 # Of a source of absolute magnitude 0, as frequency times spectral luminosity between g and r.
 _ERG_PER_DAY = 4.345e20 * 2.998e18 / math.sqrt(WAVELENGTHS["g"] * WAVELENGTHS["r"]) * 86400
@@ -77,7 +81,10 @@ LUMINOSITY = (
     _feature("dustless_mag", "mag", "absolute magnitude if its colour is dust", "luminosity"),
     _feature("radiated_energy", "erg", "optical energy radiated around the peak", "luminosity"),
 )
-FEATURES = (*_FITTED, *_PAIRED, *LUMINOSITY)
+_UNCOOLED = _feature(
+    "colour_for_fading", "mag", "latest colour, less the reddening due to its fading", "colour"
+)
+FEATURES = (*_FITTED, *_PAIRED, _UNCOOLED, *LUMINOSITY)
 
 
 def _compute(batch: Batch) -> np.ndarray:
@@ -91,17 +98,22 @@ def _compute(batch: Batch) -> np.ndarray:
     measured = np.where(fluxes.kind == LIMIT, np.nan, fluxes.flux)
     time = fluxes.time / own.dilation[owner]
     columns = (time, gain * measured, gain * fluxes.err, gain * bound, position)
-    seen = batch.shared(significant) & (fluxes.flux > 0)
+    sign = (batch.shared(significant) * np.sign(fluxes.flux)).astype(np.int8)
     fitted, paired, extra = (np.full((len(batch), n), np.nan) for n in (len(_FITTED), 4, 2))
     offsets = np.append(0, np.cumsum(used))[fluxes.offsets]
-    _measure(offsets, *(c[used] for c in columns), seen[used], fitted, paired, extra)  # type: ignore[call-arg]
+    _measure(offsets, *(c[used] for c in columns), sign[used], fitted, paired, extra)  # type: ignore[call-arg]
 
-    fitted[:, 0] *= own.dilation
+    named = dict(zip((feature.name for feature in _FITTED), fitted.T, strict=True))
+    named["peak_mjd"] *= own.dilation
+    uncooled = named["latest_colour"] - _COOLING_SLOPE * named["faded"]
+    # In its first days every explosion is hot.
+    uncooled[~(named["days_rising"] + named["days_fading"] > _END_DAYS)] = np.nan
     redshift = batch.known["redshift"] if batch.rest_frame else np.full(len(batch), np.nan)
-    absolute = fitted[:, 1] - distance_modulus(redshift) + 2.5 * np.log10(own.dilation)
+    absolute = named["peak_so_far"] - distance_modulus(redshift) + 2.5 * np.log10(own.dilation)
     colour, width = extra.T
     energy = _ERG_PER_DAY * 10 ** (-0.4 * absolute) * width
-    return np.column_stack([fitted, paired, absolute, absolute - _DUST_SLOPE * colour, energy])
+    dustless = absolute - _DUST_SLOPE * colour
+    return np.column_stack([fitted, paired, uncooled, absolute, dustless, energy])
 
 
 FAMILY = Family("Outburst so far, in flux", _compute, per_object=FEATURES)
@@ -115,23 +127,33 @@ def _measure(
     err: np.ndarray,
     bound: np.ndarray,
     position: np.ndarray,
-    detected: np.ndarray,
+    sign: np.ndarray,
     fitted: np.ndarray,
     paired: np.ndarray,
     extra: np.ndarray,
 ) -> None:
-    """`flux` is NaN for a limit, and `bound` is the most that an undetected flux can be."""
+    """`flux` is NaN for a limit, and `bound` is the most that an undetected flux can be.
+
+    `sign` is that of a detection, and otherwise 0.
+    """
+    detected = np.empty(len(sign), np.bool_)
+    for i in range(len(sign)):
+        detected[i] = sign[i] > 0
     terms, factor = np.empty(_TERMS), np.empty((_TERMS, _TERMS))
     for index in range(len(fitted)):
         rows = slice(offsets[index], offsets[index + 1])
         t, f, e, most = time[rows], flux[rows], err[rows], bound[rows]
         x, seen = position[rows], detected[rows]
         first, last = _stretch(t, f, e, seen)
-        if last > first:
+        above = below = 0
+        for i in range(offsets[index] + first, offsets[index] + last + 1 if last > first else 0):
+            above, below = above + (sign[i] > 0), below + (sign[i] < 0)
+        if last > first and below <= _NEGATIVE_SHARE * above:
             centre, fitted[index, -1] = _fit(t, f, e, most, x, seen, first, last, terms, factor)
             _describe(terms, factor, t[last] - t[first], centre, fitted[index], extra[index])
             fitted[index, 0] += t[first]
-            _steepest(t, f, e, most, x, seen, first, last, paired[index])
+            colour = _COLOUR_ALLOWANCE + MAG_PER_LOG_FLUX * min(abs(terms[4]), 1.0)
+            _steepest(t, f, e, most, x, seen, first, last, colour, paired[index])
 
 
 @helper()
@@ -199,7 +221,8 @@ def _fit(
         excess = count = centre = 0.0
         for i in range(len(t)):
             inside = first <= i <= last
-            near = t[first] - _MARGIN_DAYS < t[i] < t[last] + _MARGIN_DAYS
+            # An onset may be sudden, so what came before it must not bend the curve.
+            near = t[first] < t[i] < t[last] + _MARGIN_DAYS
             # The detections go first, to give the others a curve to pull on.
             if not (inside if seen[i] else near and turn >= 2):
                 continue
@@ -232,12 +255,14 @@ def _fit(
 
 
 @helper()
-def _measured(terms: np.ndarray, factor: np.ndarray, weights: np.ndarray, most: float) -> float:
-    """A weighted sum of the terms in magnitudes, if its error is under `most` or under a third."""
+def _measured(
+    terms: np.ndarray, factor: np.ndarray, weights: np.ndarray, most: float, share: float
+) -> float:
+    """A weighted sum of the terms in magnitudes, if its error is under `most` or `share` of it."""
     value = -MAG_PER_LOG_FLUX * dot(weights, terms)
     solve_lower(factor, weights, _TERMS)
     error = MAG_PER_LOG_FLUX * math.sqrt(dot(weights, weights))
-    return value if error < most or 3 * error < abs(value) else math.nan
+    return value if error < max(most, share * abs(value)) else math.nan
 
 
 @helper()
@@ -266,7 +291,8 @@ def _describe(
         _log_flux(terms, span, start, centre, other)
         for j in range(_TERMS):
             row[j] = (row[j] - other[j]) / (stop - start)
-        out[2 + slot] = _measured(terms, factor, row, _RATE_ERROR)
+        out[2 + slot] = _measured(terms, factor, row, _RATE_ERROR, 0.4)
+        out[2 + slot] *= min((stop - start) / NIGHT, 1.0)  # a change in minutes need not go on
     if span > 2 * _END_DAYS:
         out[5] = (out[3] - out[2]) / (span - end)
     if not math.isnan(out[4]):
@@ -277,14 +303,15 @@ def _describe(
     for slot in range(4):
         _log_flux(terms, span, (span / 2, 0.0, span, peak)[slot], 1.0, row)
         row[0] = row[1] = row[2] = row[3] = 0.0
-        colour = _measured(terms, factor, row, _COLOUR_ERROR)
+        colour = _measured(terms, factor, row, _COLOUR_ERROR, 0.0)
         if slot < 3:
             out[10 + slot] = colour
         else:
             extra[0] = colour
     for j in range(_TERMS):
         row[j] = (j == _TERMS - 1) * math.log(1 + span / _WARP_DAYS) / span
-    out[13] = _measured(terms, factor, row, _REDDENING_ERROR)
+    if span > _END_DAYS:
+        out[13] = _measured(terms, factor, row, _REDDENING_ERROR, 0.0)
     # Between g and r where the colour is known, and otherwise in the bands that were seen.
     level = top if math.isnan(extra[0]) else _log_flux(terms, span, peak, 0.0, row)
     out[0], out[1] = peak, FLUX_ZERO_POINT - MAG_PER_LOG_FLUX * level
@@ -300,6 +327,7 @@ def _steepest(
     seen: np.ndarray,
     first: int,
     last: int,
+    colour: float,
     out: np.ndarray,
 ) -> None:
     """Fill `out` in the order of `_PAIRED`. A change within a night counts as half a day's."""
@@ -308,11 +336,14 @@ def _steepest(
             inside = first <= j <= last
             if j == i or inside != seen[j]:
                 continue
+            ratio, wait = f[i] / (f[j] if inside else most[j]), max(abs(t[i] - t[j]), NIGHT)
+            slot = (j > i) + 2 * (not inside)
+            if MAG_PER_LOG_FLUX * (ratio - 1 - _PAIR_SIGMAS * _ERROR_FLOOR) <= out[slot] * wait:
+                continue  # it cannot be the steepest, since a logarithm is at most its ratio less 1
             variance = (e[i] / f[i]) ** 2 + inside * (e[j] / (f[j] if inside else 1.0)) ** 2
             margin = _PAIR_SIGMAS * math.sqrt(variance + _ERROR_FLOOR**2)
-            change = MAG_PER_LOG_FLUX * (math.log(f[i] / (f[j] if inside else most[j])) - margin)
-            change -= _COLOUR_ALLOWANCE * abs(x[i] - x[j])
-            rate = max(change, 0.0) / max(abs(t[i] - t[j]), NIGHT)
-            slot = (j > i) + 2 * (not inside)
+            change = MAG_PER_LOG_FLUX * (math.log(ratio) - margin)
+            change -= colour * abs(x[i] - x[j])
+            rate = max(change, 0.0) / wait
             if not rate <= out[slot]:
                 out[slot] = rate

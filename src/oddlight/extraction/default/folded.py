@@ -8,6 +8,7 @@ from oddlight.extraction.default.series import series
 from oddlight.extraction.family import Batch, Family, Feature
 from oddlight.extraction.kernels.numerics import (
     cholesky,
+    dot,
     median,
     solve_lower,
     solve_upper,
@@ -49,16 +50,18 @@ def _compute(batch: Batch) -> np.ndarray:
     terms, residuals = np.zeros((len(batch), 2 * _HARMONICS + 1)), np.full((len(batch), 3), np.nan)
     _fit(points.offsets, points.time, points.departure, points.err, found.period, terms, residuals)
     explained, scatter, sigmas = residuals.T
-    waves = terms[:, 1::2] - 1j * terms[:, 2::2]
-    curve = (waves[:, :, None] * _TURNS).real.sum(axis=1)
+    periodic = found.confidence > _MIN_CONFIDENCE
+    period, scatter, sigmas = found.period[periodic], scatter[periodic], sigmas[periodic]
+    waves = terms[periodic, 1::2] - 1j * terms[periodic, 2::2]
+    curve = np.einsum("ik,kp->ip", waves, _TURNS).real
     slope = np.roll(curve, -1, axis=1) - curve
     size = abs(waves) / np.sqrt((abs(waves) ** 2).sum(axis=1, keepdims=True))
     amplitude, brightest = np.ptp(curve, axis=1), curve.min(axis=1)
     opposite = curve[np.arange(len(curve)), (curve.argmax(axis=1) + _PHASES // 2) % _PHASES]
     shape = np.column_stack(
         [
-            found.period,
-            found.period / (size.argmax(axis=1) + 1),
+            period,
+            period / (size.argmax(axis=1) + 1),
             amplitude,
             scatter / amplitude,
             sigmas,
@@ -71,12 +74,13 @@ def _compute(batch: Batch) -> np.ndarray:
             abs(slope).sum(axis=1) / (2 * amplitude),
         ]
     )
-    shape[~(found.confidence > _MIN_CONFIDENCE)] = np.nan
-    return np.column_stack([explained, shape])
+    out = np.full((len(batch), len(FEATURES)), np.nan)
+    out[:, 0], out[periodic, 1:] = explained, shape
+    return out
 
 
 def _skewness(centred: np.ndarray) -> np.ndarray:
-    return (centred**3).mean(axis=1) / (centred**2).mean(axis=1) ** 1.5
+    return (centred**2 * centred).mean(axis=1) / (centred**2).mean(axis=1) ** 1.5
 
 
 FAMILY = Family("Folded curve", _compute, per_object=FEATURES)
@@ -98,17 +102,21 @@ def _fit(
         if not periods[index] > 0:
             continue
         first, n = offsets[index], offsets[index + 1] - offsets[index]
-        basis, normal, fitted = np.ones((n, width)), np.zeros((width, width)), terms[index]
-        floor = median(err[first : first + n]) ** 2
+        basis, normal, fitted = np.empty((width, n)), np.empty((width, width)), terms[index]
+        floor, weighted = median(err[first : first + n]) ** 2, np.empty(n)
         for i in range(n):
-            turns = (time[first + i] - time[first]) / periods[index]
+            cos, sin = unit_circle((time[first + i] - time[first]) / periods[index])
+            real = basis[0, i] = 1.0
+            imaginary = 0.0
             for k in range(1, _HARMONICS + 1):
-                basis[i, 2 * k - 1], basis[i, 2 * k] = unit_circle(k * turns)
-            weight = 2 * floor / (floor + err[first + i] ** 2)
-            for a in range(width):
-                fitted[a] += weight * basis[i, a] * mag[first + i]
-                for b in range(a + 1):
-                    normal[a, b] += weight * basis[i, a] * basis[i, b]
+                real, imaginary = real * cos - imaginary * sin, imaginary * cos + real * sin
+                basis[2 * k - 1, i], basis[2 * k, i] = real, imaginary
+        for a in range(width):
+            for i in range(n):
+                weighted[i] = basis[a, i] * 2 * floor / (floor + err[first + i] ** 2)
+            fitted[a] = dot(weighted, mag[first : first + n])
+            for b in range(a + 1):
+                normal[a, b] = dot(weighted, basis[b])
         for a in range(1, width):
             normal[a, a] += 0.02 * ((a + 1) // 2) ** 3
         cholesky(normal, width)
@@ -120,7 +128,7 @@ def _fit(
         for i in range(n):
             miss = mag[first + i]
             for a in range(width):
-                miss -= fitted[a] * basis[i, a]
+                miss -= fitted[a] * basis[a, i]
             misses[i], sigmas[i] = abs(miss), abs(miss) / err[first + i]
             before, after = before + abs(mag[first + i]), after + abs(miss)
         freedom = n / max(n - width, n / 3)

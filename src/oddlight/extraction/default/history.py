@@ -15,6 +15,7 @@ _SEASON_DAYS = 200.0  # a wait longer than the Sun can explain: the source was t
 _OWN_CHANGE = 1.5  # times its own range, at most: a template's residue is bright but steady
 _HELD_DAYS = 30.0  # two nights this near confirm each other
 _LEAST_PAIRS = 2  # of successive nights: three nights make an outburst, and two may be residues
+_MOST_STRETCHES = 3  # besides the main one: a source that is active in more is always there
 _DATED_SHARE = 0.1  # of the main peak: a smaller second outburst gets no date
 
 
@@ -77,7 +78,7 @@ def _measure(
             level *= 1.0 if time[rows[k]] - time[rows[k - 1]] < _HELD_DAYS else 1e-6
             if level > main:
                 main, peak = level, k
-        second, date, span, light = 0.0, math.nan, 0.0, flux[rows[peak]]
+        second, date, span, light, others = 0.0, math.nan, 0.0, flux[rows[peak]], 0
         for direction in range(-1, 2, 2):
             trough, is_apart, pairs, rise, change, when = main, False, 0, 0.0, 0.0, 0.0
             k = peak + direction
@@ -98,6 +99,7 @@ def _measure(
                         span, light = span + wait, light + flux[here]
                     elif NIGHT < wait < _HELD_DAYS:
                         pairs += 1
+                        others += pairs == _LEAST_PAIRS
                         if level - trough > rise:
                             rise, when = level - trough, time[here]
                 if is_apart:
@@ -109,6 +111,7 @@ def _measure(
                     if pairs >= _LEAST_PAIRS and min(rise, change) > second:
                         second, date = min(rise, change), when
                 k += direction
-        out[index, 0] = min(second / main, 1.0)
+        second = second if others <= _MOST_STRETCHES else math.nan
+        out[index, 0] = 1.0 if second > main else second / main
         out[index, 1] = date if second > _DATED_SHARE * main else math.nan
         out[index, 2], out[index, 3] = span, light / total

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from oddlight.curves import LightCurves
+from oddlight.curves import MAG_PER_LOG_FLUX, LightCurves
 from oddlight.extraction.default.frame import frame
 from oddlight.extraction.default.smoothing import GRID, Episodes, episodes
 from oddlight.extraction.family import Batch, BatchMaker, Family, Feature
@@ -112,14 +112,14 @@ class _Curve:
 
     def at(self, day: np.ndarray) -> np.ndarray:
         """Interpolated; beyond the episode, the value at its end."""
-        position = np.clip(day / self.length, 0, 1) * (GRID - 1)
-        below = np.minimum(np.nan_to_num(position), GRID - 2).astype(int)
+        position = np.minimum(np.maximum(day / self.length, 0), 1) * (GRID - 1)
+        below = np.fmin(position, GRID - 2).astype(int)
         low, high = (self.values[np.arange(len(below)), below + step] for step in (0, 1))
         return low + (position - below) * (high - low)
 
     def is_seen(self, day: np.ndarray, margin: float = _MARGIN_DAYS) -> np.ndarray:
         """Whether detections lie on both sides of the day, and near enough to it."""
-        step = np.nan_to_num(np.clip(day / self.length, 0, 1) * (GRID - 1)).round().astype(int)
+        step = (np.fmin(np.fmax(day / self.length, 0), 1) * (GRID - 1)).round().astype(int)
         near = self.gap[np.arange(len(step)), step] < _GAP_DAYS + _GAP_SHARE * day
         return near & (day > -margin) & (day < self.length + margin)
 
@@ -191,7 +191,7 @@ def _shape(fit: Episodes, curve: _Curve, peak_day: np.ndarray) -> dict[str, np.n
 
 def _light(fit: Episodes, curve: _Curve, peak_day: np.ndarray) -> dict[str, np.ndarray]:
     """Moments of the flux, which use every day and so scatter less than any one phase does."""
-    flux = 10 ** (-0.4 * (fit.mag - fit.mag.min(axis=1, keepdims=True)))
+    flux = np.exp((fit.mag.min(axis=1, keepdims=True) - fit.mag) / MAG_PER_LOG_FLUX)
     middle = _mean(curve.days, flux)
     offset = curve.days - middle[:, None]
     spread = np.sqrt(_mean(offset**2, flux))
@@ -252,13 +252,15 @@ def is_outburst(fit: Episodes) -> np.ndarray:
 def _compute(batch: Batch) -> np.ndarray:
     every = batch.shared(episodes)
     applies = is_outburst(every)
+    out = np.full((len(batch), len(FEATURES)), np.nan)
+    if not applies.any():  # as for most alerts
+        return out
     fit = Episodes(*(values[applies] for values in every))
     curve = _Curve(fit.mag, fit)
     peak_day = curve.peak_day()
     values = {"outburst_mjd": (fit.start + peak_day) * batch.shared(frame).dilation[applies]}
     for measure in (_shape, _light, _bumps, _colours):
         values |= measure(fit, curve, peak_day)
-    out = np.full((len(batch), len(FEATURES)), np.nan)
     out[applies] = np.column_stack([values[feature.name] for feature in FEATURES])
     return out
 

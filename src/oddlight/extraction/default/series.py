@@ -26,7 +26,8 @@ def series(batch: Batch) -> Series:
     centre = np.empty(len(points.offsets) - 1)
     _band_medians(points.offsets, points.mag, centre)
     slot = np.repeat(np.arange(len(centre)), np.diff(points.offsets))
-    order = np.lexsort((points.time, slot // points.n_bands))
+    # By object and then time. Unlike `lexsort`, this finds that each band is in order already.
+    order = np.argsort(slot // points.n_bands + 1j * points.time, kind="stable")
     return Series(
         points.offsets[:: points.n_bands].copy(),
         points.time[order],

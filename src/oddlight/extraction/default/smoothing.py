@@ -275,13 +275,16 @@ def _fit(
         noise[i] += 4 * max(surprise - 1, 0.0) / precision
     _solve(warped, y, noise, x, own, scale, factor, weights)
 
+    steps = np.empty(GRID)
     for step in range(GRID):
         here = math.log(step * (t[-1] - t[0]) / (GRID - 1) + _WARP)
-        curve[step], colour[step] = level, 0.0
-        for i in range(n):
-            shared, tint = _covariances((here - warped[i]) / scale)
-            curve[step] += shared * weights[i]
-            colour[step] += tint * weights[i] * x[i]
+        curve[step], colour[step], steps[step] = level, 0.0, here
+    for i in range(n):
+        origin, weight, tinted = warped[i], weights[i], weights[i] * x[i]
+        for step in range(GRID):  # innermost, so that it runs in vector registers
+            shared, tint = _covariances((steps[step] - origin) * (1 / scale))
+            curve[step] += shared * weight
+            colour[step] += tint * tinted
     excess = 0.0
     for i in range(n):
         excess += (weights[i] * noise[i]) ** 2 - 0.6 * e[i] ** 2

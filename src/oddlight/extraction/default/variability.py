@@ -1,10 +1,11 @@
 """How much and how fast an object varies, from within a night to across years."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
-from oddlight.extraction.default.frame import frame
+from oddlight.extraction.default.frame import frame, significant
 from oddlight.extraction.default.series import NIGHT, binned, series
 from oddlight.extraction.family import Batch, Family, Feature
 from oddlight.extraction.kernels.numerics import (
@@ -26,6 +27,7 @@ _LAGS = {
     "decade": "over 1,200 days",
 }
 _SOFTENING = 0.02  # mag; keeps a ratio of two tiny amplitudes from being large
+_FAINTEST_SHARE = 0.1  # of the reference flux: what is left below this is the subtraction's error
 _LEAST_ERROR = 0.015  # mag; a bright source's formal errors leave out the calibration
 
 _DISTRIBUTION = (
@@ -91,6 +93,10 @@ _POINTS = (
         "changes within a night",
     ),
 )
+_REFERENCE = (
+    Feature("above_reference", "mag", "greatest rise above the reference image", "brightenings"),
+    Feature("below_reference", "mag", "greatest drop below the reference image", "dimmings"),
+)
 _COLOUR = Feature("median_{colour}", "mag", "median {colour} colour", "colour", "colour")
 
 
@@ -100,14 +106,33 @@ def _compute(batch: Batch) -> np.ndarray:
         np.full((len(batch), len(f)), np.nan) for f in (_DISTRIBUTION, _ORDER, _STRUCTURE, _POINTS)
     ]
     _measure(points.offsets, points.time, points.departure, points.err, *parts)
-    return np.hstack([batch.colours(points.band_median - batch.shared(frame).dust), *parts])
+    return np.hstack(
+        [
+            batch.colours(points.band_median - batch.shared(frame).dust),
+            *parts,
+            _from_reference(batch),
+        ]
+    )
+
+
+def _from_reference(batch: Batch) -> np.ndarray:
+    """The reference image is one more epoch, and often the only one at rest."""
+    fluxes = batch.fluxes
+    known = batch.shared(significant) & (fluxes.reference > 0)
+    ratio = np.where(known, 1 + fluxes.flux / fluxes.reference, np.nan)
+    rise = 2.5 * np.log10(np.maximum(ratio, _FAINTEST_SHARE))
+    ends = [np.fmax.reduceat(sign * rise, fluxes.offsets[:-1]) for sign in (1, -1)]
+    return np.maximum(np.column_stack(ends), 0)
 
 
 FAMILY = Family(
     "Variability",
     _compute,
-    per_colour=(_COLOUR,),
-    per_object=(*_DISTRIBUTION, *_ORDER, *_STRUCTURE, *_POINTS),
+    per_colour=(replace(_COLOUR, min_points=1),),
+    per_object=tuple(
+        replace(feature, min_points=1)
+        for feature in (*_DISTRIBUTION, *_ORDER, *_STRUCTURE, *_POINTS, *_REFERENCE)
+    ),
 )
 
 
