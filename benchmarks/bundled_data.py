@@ -148,8 +148,8 @@ def observed(curve, flux, noise, depth):
     return replace(curve, mag=mag, err=np.where(seen, 1.0857 * noise / abs(flux), np.nan))
 
 
-def depths(count, rng):
-    deep = rng.random() < 0.1
+def depths(count, rng, deep_share):
+    deep = rng.random() < deep_share
     return rng.normal(20.3 + deep, 0.3) + 0.5 - rng.gamma(2, 0.28, count)
 
 
@@ -162,7 +162,7 @@ def neighbour_of_transient(rng):
     """The nearest catalogued source: mostly the host, at times its nucleus or a passing star."""
     distance = rng.lognormal(0.9, 0.9) if rng.random() < 0.8 else rng.rayleigh(0.35)
     scores = (rng.beta(0.6, 5), 0.5, rng.uniform(0.5, 1))
-    star = 0.03 if distance < 1.5 else 0.15
+    star = 0.015 if distance < 1.5 else 0.15
     return {
         "sgscore1": rng.choice(scores, p=[0.85 - star, 0.15, star]),
         "distpsnr1": distance,
@@ -186,6 +186,8 @@ def neighbour_of_source(label, reference, rng):
         "distnr": rng.rayleigh(0.25),
         **sky_position(min(height, 89), rng),
     }
+    if rng.random() < 0.06:  # blended, so that the subtraction's centre is off
+        found["distnr"] = rng.uniform(0.8, 2.5)
     if np.min(reference) > 21.7:  # too faint for the catalogues: the nearest is another star
         distance = rng.rayleigh(4)
         found |= {"distpsnr1": distance, "distnr": distance, "magnr": rng.normal(20.5, 1.3)}
@@ -332,7 +334,10 @@ def distorted_views(curves, rng):
 
 def view_source(views, curve, days, rng):
     """The last `days` before one of its alerts, or as many days of a data release."""
-    total, depth = flux_of(curve.mag), depths(len(curve.mjd), rng)
+    total, depth = (
+        flux_of(curve.mag),
+        depths(len(curve.mjd), rng, 0.5 if curve.label == "QSO" else 0.1),
+    )
     in_reference = rng.random(len(total)) < 15 / len(total)
     levels = [
         np.median(total[own & in_reference] if (own & in_reference).any() else total[own])
@@ -347,6 +352,7 @@ def view_source(views, curve, days, rng):
     style = rng.choice(
         ["alert", "bare", "release"], p=[0.8, 0.1, 0.1] if days == ALERT_DAYS else [0.55, 0.1, 0.35]
     )
+    scatter += (rng.random(len(total)) < 0.01) * total * rng.normal(0, 0.25, len(total))
     flux = np.maximum(total + scatter, 1e-3) if style == "release" else total - reference + scatter
     seen = observed(curve, flux, noise, depth)
     dates = seen.mjd[np.isfinite(seen.err)]
@@ -358,10 +364,15 @@ def view_source(views, curve, days, rng):
         rng.permutation(rows)[: int(min(len(rows) * rng.uniform(0.4, 1.5), MOST_POINTS))]
     )
     sign, magnr = np.where(flux < 0, -1, 1)[rows], 23.9 - 2.5 * np.log10(reference[rows])
+    magnr += np.take(
+        0.04 * rng.standard_t(2, 2).clip(-15, 15), curve.is_g[rows]
+    )  # its catalogue's error
     if style == "alert" and len(rows):
-        # In a survey's first months every source is young.
-        begun = now - (rng.uniform(ALERT_DAYS, 250) if rng.random() < 0.35 else 1e4)
-        first = dates[dates >= min(begun, now - days)][0]
+        # In a survey's first months every source is young, and a faint one alerts late.
+        known_for = rng.choice([rng.uniform(0, 10), rng.uniform(10, 250), 1e4], p=[0.15, 0.3, 0.55])
+        first = dates[dates >= now - (known_for if days == ALERT_DAYS else max(known_for, days))][0]
+        seen = replace(seen, err=np.where(seen.mjd < first, np.nan, seen.err))
+        seen = replace(seen, mag=np.where(np.isnan(seen.err), depth, seen.mag))
         context = {"magnr": magnr} | neighbour_of_source(curve.label, magnr, rng)
         context |= history(seen[seen.mjd <= now], first, rng)
         views.add(seen[rows], context, sign, limits=rng.random() < 0.8)
@@ -370,9 +381,30 @@ def view_source(views, curve, days, rng):
         views.add(seen[rows], sign=sign if signed else None, limits=signed)
 
 
+def view_first_outburst(views, curve, rng):
+    """A dwarf nova that is too faint for any catalogue, in the first outburst that ZTF sees."""
+    excess = flux_of(curve.mag) - flux_of(np.median(curve.mag))
+    peak = rng.choice(np.argsort(excess)[-max(len(excess) // 50, 1) :])
+    rows = abs(curve.mjd - curve.mjd[peak]) < rng.uniform(3, 25)
+    depth = depths(rows.sum(), rng, 0.1)
+    noise = flux_of(depth) / 5
+    flux = excess[rows] * flux_of(rng.uniform(15.5, 19.3)) / excess[peak]
+    flux = np.where(flux > 0.1 * flux.max(), flux, 0) * 10 ** (
+        -0.4 * rng.normal(0, 0.15) * curve.is_g[rows]
+    )
+    flux = np.maximum(flux + noise * rng.standard_normal(len(flux)), 1e-3)
+    seen = observed(curve[rows], flux, np.hypot(noise, 0.02 * flux), depth)
+    if np.isfinite(seen.err).any():
+        context = neighbour_of_source(curve.label, 23, rng)
+        views.add(seen, context | history(seen, seen.mjd[np.isfinite(seen.err)][0], rng))
+
+
 def source_views(curves, rng):
     views = Views()
     for curve in curves:
         for days in (*[ALERT_DAYS] * 4, rng.uniform(40, 400), rng.uniform(450, 2500)):
             view_source(views, curve, days, rng)
+        if curve.label == "CV/Nova":
+            for _ in range(3):
+                view_first_outburst(views, curve, rng)
     return views

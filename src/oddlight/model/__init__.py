@@ -1,12 +1,10 @@
 """Scaling, routing, calibration and the model file: a feature table in, scores out."""
 
-from oddlight.detectors import DETECTOR_NAMES as DETECTORS  # noqa: F401
 from oddlight.detectors.scaling import Scaler, feature_matrix
 from oddlight.model.fitting import (
     MAX_TRAINING_OBJECTS,
     MIN_TRAINING_OBJECTS,
     fit_model,
-    fit_scorer,
     training_sample,
 )
 from oddlight.model.model import Model, load_model
@@ -20,7 +18,6 @@ __all__ = [
     "branches_of",
     "feature_matrix",
     "fit_model",
-    "fit_scorer",
     "load_model",
     "training_sample",
 ]

@@ -13,9 +13,11 @@ import numpy as np
 
 from oddlight.detectors.calibration import Calibration
 from oddlight.detectors.registry import BranchScorer
+from oddlight.model.sampling import SamplingCorrection
 
 SAMPLING_COLUMNS = ("n_points", "time_span", "outburst_days", "earlier_days", "earlier_detections")
-MIN_COHORT_SIZE = 400  # objects: enough for a p-value of 0.01 to rest on several
+PROFILE_QUANTILES = {"p05": 0.05, "p25": 0.25, "typical": 0.5, "p75": 0.75, "p95": 0.95}
+PROFILE_LEVELS = (*PROFILE_QUANTILES.values(), 0, 1)
 
 _ALERT_DAYS = 32.0  # an alert's history is 30 days
 _TRANSIENT_DAYS = (2.5, 8.0, 18.0, _ALERT_DAYS)  # ends of stages; each doubles what is known
@@ -37,20 +39,9 @@ def stage_of(values: Mapping[str, np.ndarray], *, transient: bool) -> np.ndarray
     return np.select([days >= _ALERT_DAYS, late], [N_STAGES - 1, N_STAGES - 2], stage)
 
 
-def group_stages(stage: np.ndarray, objects: np.ndarray) -> np.ndarray:
-    """A cohort's number for each stage. Stages with too few distinct `objects` join the next."""
-    cohort, start = np.zeros(N_STAGES, int), 0
-    for end in range(1, N_STAGES):
-        parts = (objects[(stage >= start) & (stage < end)], objects[stage >= end])
-        if min(len(np.unique(part)) for part in parts) >= MIN_COHORT_SIZE:
-            cohort[end:] += 1
-            start = end
-    return cohort
-
-
 @dataclass(frozen=True)
 class SingleTest:
-    """One feature that is judged alone, since among many it would be outvoted.
+    """One feature that adds to a score by itself, since among many it would be outvoted.
 
     Attributes
     ----------
@@ -58,16 +49,23 @@ class SingleTest:
         Among the cohort's columns.
     sign : int
         1 if high values are strange, -1 if low ones.
+    weight : float
+        What each factor of ten in its p-value adds to the detector's score.
+    start : float
+        The -log10 p from which it does, so that ordinary objects are not reordered.
     calibration : Calibration
     """
 
     column: int
     sign: int
+    weight: float
+    start: float
     calibration: Calibration
 
-    def surprise(self, X: np.ndarray) -> np.ndarray:
-        """-log10 of each row's p-value; 0 where the feature is missing."""
-        return np.nan_to_num(self.calibration(self.sign * X[:, self.column]))
+    def score(self, X: np.ndarray) -> np.ndarray:
+        """What each row gains; nothing for a common or a missing value."""
+        surprise = np.nan_to_num(self.calibration(self.sign * X[:, self.column]))
+        return self.weight * np.maximum(surprise - self.start, 0)
 
 
 @dataclass(frozen=True)
@@ -86,10 +84,9 @@ class Cohort:
     profile : ndarray, shape (model's classes, columns, levels)
         Quantiles of its features in each class.
     calibration : Calibration
-        From the detector's score, or that combined with `tests`, to -log10 p.
+        From the detector's score, with those of `tests` added, to -log10 p.
     tests : list of SingleTest
-    before_tests : Calibration or None
-        From the detector's score to -log10 p, if there are tests.
+    correction : SamplingCorrection or None
     """
 
     scorer: BranchScorer
@@ -99,19 +96,18 @@ class Cohort:
     profile: np.ndarray
     calibration: Calibration
     tests: list[SingleTest]
-    before_tests: Calibration | None
+    correction: SamplingCorrection | None
 
     def rows(self, training_row: np.ndarray) -> np.ndarray:
         """From objects' rows in the model's training set, their rows in the detector."""
         return np.where(training_row >= 0, self.row_of_object[training_row], -1)
 
-    def score(self, X: np.ndarray, training_row: np.ndarray) -> np.ndarray:
-        """-log10 of the p-value of each row, which has all the model's columns."""
+    def score(self, X: np.ndarray, training_row: np.ndarray, names: list[str]) -> np.ndarray:
+        """-log10 of the p-value of each row, which has all the model's columns, `names`."""
         own = X[:, self.columns]
         raw = self.scorer.score_matrix(own, self.rows(training_row))
-        if self.before_tests is not None:
-            raw = with_tests(self.before_tests(raw), own, self.tests)
-        return self.calibration(raw)
+        surprise = self.calibration(raw + sum(test.score(own) for test in self.tests))
+        return self.correction(surprise, NamedColumns(X, names)) if self.correction else surprise
 
     def class_probabilities(self, X: np.ndarray, training_row: np.ndarray) -> np.ndarray | None:
         """Of `classes`, or None if the detector has no classifier."""
@@ -123,7 +119,7 @@ class Cohort:
             "scorer": self.scorer.state(),
             "calibration": vars(self.calibration),
             "tests": [vars(test) | {"calibration": vars(test.calibration)} for test in self.tests],
-            "before_tests": self.before_tests and vars(self.before_tests),
+            "correction": self.correction and self.correction.state(),
         }
 
     @classmethod
@@ -132,25 +128,13 @@ class Cohort:
         rebuilt: dict[str, Any] = {
             "scorer": scorer(state["scorer"]),
             "calibration": Calibration(**state["calibration"]),
+            "correction": state["correction"] and SamplingCorrection.restore(state["correction"]),
             "tests": [
-                SingleTest(test["column"], test["sign"], Calibration(**test["calibration"]))
+                SingleTest(**test | {"calibration": Calibration(**test["calibration"])})
                 for test in state["tests"]
             ],
-            "before_tests": state["before_tests"] and Calibration(**state["before_tests"]),
         }
         return cls(**state | rebuilt)
-
-
-_TEST_SHARE = 0.2  # of the false alarms that the detector is allowed, for each single test
-_TESTED_FROM = 1.5  # -log10 p: a commoner value says nothing, and must not reorder the ordinary
-
-
-def with_tests(surprise: np.ndarray, X: np.ndarray, tests: list[SingleTest]) -> np.ndarray:
-    """The weighted harmonic mean of the p-values, as a score that has still to be calibrated."""
-    odds = 10**surprise
-    for test in tests:
-        odds += _TEST_SHARE * np.maximum(10 ** test.surprise(X) - 10**_TESTED_FROM, 0)
-    return np.log10(odds)
 
 
 @dataclass(frozen=True)

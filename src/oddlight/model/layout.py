@@ -29,7 +29,7 @@ def from_format_1(state: State) -> State:
             "profile": profile,
             "calibration": branch["calibration"],
             "tests": [],
-            "before_tests": None,
+            "correction": None,
         }
         branches.append(
             {

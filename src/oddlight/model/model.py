@@ -19,7 +19,7 @@ from oddlight.extraction import Recipe, census, standardise_table
 from oddlight.files import replacing
 from oddlight.io.formats.frames import to_frame
 from oddlight.model import storage
-from oddlight.model.cohorts import Branch, Cohort, NamedColumns
+from oddlight.model.cohorts import PROFILE_LEVELS, PROFILE_QUANTILES, Branch, Cohort, NamedColumns
 from oddlight.model.populations import TRANSIENT
 from oddlight.model.routing import Route, Router
 from oddlight.model.scope import Gate, Scope
@@ -27,8 +27,6 @@ from oddlight.model.scope import Gate, Scope
 BUNDLED = Path(__file__).with_name("bundled")
 # Each bundled model's file, and the one branch of it that the model keeps, if any.
 BUNDLED_MODELS = {"ztf": ("ztf.model", None), "ztf-transients": ("ztf.model", TRANSIENT)}
-PROFILE_QUANTILES = {"p05": 0.05, "p25": 0.25, "typical": 0.5, "p75": 0.75, "p95": 0.95}
-PROFILE_LEVELS = (*PROFILE_QUANTILES.values(), 0, 1)
 
 
 @dataclass(frozen=True)
@@ -206,7 +204,7 @@ class Model:
         """
         scores = np.empty(len(X))
         for cohort, rows in self._cohorts(X, branch_index):
-            scores[rows] = cohort.score(X[rows], training_row[rows])
+            scores[rows] = cohort.score(X[rows], training_row[rows], self.columns)
         return scores
 
     def profiles(

@@ -10,18 +10,20 @@ from oddlight.extraction.default.frame import SAME_SOURCE_ARCSEC
 TRANSIENT, LASTING = "Transient", "Lasting"
 RULE_COLUMNS = (
     "time_span", "earlier_days", "earlier_detections", "outburst_days", "outburst_share",
-    "nearest_star_score", "nearest_source_distance", "fainter_share",
+    "nearest_star_score", "nearest_source_distance", "fainter_share", "galactic_height",
 )  # fmt: skip
 
 _MAX_POPULATIONS = 6
 _OBJECTS_PER_POPULATION = 50
 _SURE_STAR = 0.6  # star score; compact galaxies get up to a half, as does an unknown source
+_PLANE_DEGREES, _MAYBE_STAR = 10.0, 0.4  # this near the Galactic plane, an unknown source is a star
 _FAINTER_SHARE = 0.2  # a transient adds light, but for the odd bad subtraction
 _LONG_DAYS = 300.0  # few supernovae are detected for longer
 _OLD_DETECTIONS = 20  # fewer may be stray subtractions of the host
 _MAIN_SHARE = 0.45  # of the light: under a half, since a transient may repeat
-_STEADY_DAYS, _STEADY_MAG = 12.0, 0.25  # a supernova changes by more than this in this long
-_PERIOD_CONFIDENCE = 0.5
+_FOLLOWED_DAYS = 12.0  # long enough for a supernova's trend to stand above its scatter
+_STEADY_DAYS, _STEADY_MAG = 36.0, 0.25  # a supernova changes by more than this in this long
+_PERIOD_CONFIDENCE, _PERIOD_POINTS = 0.5, 20  # for a period to be believed
 _SLOW_RATE = 0.015  # mag/day
 
 
@@ -38,9 +40,9 @@ def is_transient(values: Mapping[str, np.ndarray]) -> np.ndarray:
     long = values["time_span"] > _LONG_DAYS
     one_outburst = (values["outburst_share"] > _MAIN_SHARE) & np.isfinite(values["outburst_peak"])
     change = values["risen"] + values["faded"]
-    followed = values["outburst_days"] > _STEADY_DAYS
+    followed = values["outburst_days"] > _FOLLOWED_DAYS
     erratic = followed & (values["fit_scatter"] > change / 2) & np.isnan(values["outburst_peak"])
-    steady = (values["outburst_days"] > 3 * _STEADY_DAYS) & (change < _STEADY_MAG)
+    steady = (values["outburst_days"] > _STEADY_DAYS) & (change < _STEADY_MAG)
     return np.isfinite(values["time_span"]) & ~(
         is_surely_lasting(values)
         | _is_star(values)
@@ -48,13 +50,17 @@ def is_transient(values: Mapping[str, np.ndarray]) -> np.ndarray:
         | (long & ~one_outburst)
         | erratic
         | (steady & ~(values["fade_seen"] > 2 * _STEADY_MAG))
-        | ((values["period_confidence"] > _PERIOD_CONFIDENCE) & (values["n_points"] > 20))
+        | (
+            (values["period_confidence"] > _PERIOD_CONFIDENCE)
+            & (values["n_points"] > _PERIOD_POINTS)
+        )
     )
 
 
 def _is_star(values: Mapping[str, np.ndarray]) -> np.ndarray:
     near = values["nearest_source_distance"] < SAME_SOURCE_ARCSEC
-    return near & (values["nearest_star_score"] > _SURE_STAR)
+    in_plane = values["galactic_height"] < _PLANE_DEGREES
+    return near & (values["nearest_star_score"] > np.where(in_plane, _MAYBE_STAR, _SURE_STAR))
 
 
 def _is_old(values: Mapping[str, np.ndarray]) -> np.ndarray:
@@ -99,18 +105,18 @@ def population_name(
         if np.isnan(rate):
             return f"newly seen {words}transients"
         if usual("outburst_width") > 0:
-            return f"{words}transients {usual('outburst_width'):.0f} days wide"
-        phase = "rising" if rate < -_SLOW_RATE else "fading" if rate > _SLOW_RATE else "level"
+            return f"{words}transients (peak about {usual('outburst_width'):.0f} days wide)"
+        phase = "rising" if rate < -_SLOW_RATE else "fading" if rate > _SLOW_RATE else "flat"
         return f"{phase} {words}transients"
     if usual("fold_period") > 0 and usual("period_confidence") > _PERIOD_CONFIDENCE / 2:
         shape = "eclipsing" if usual("fold_skew") > 0.4 else "periodic"
         period, size = _rounded(usual("fold_period")), _rounded(usual("fold_amplitude"))
-        return f"{shape} sources of {period} days and {size} mag"
+        return f"{shape} sources (about {period} days, {size} mag)"
     if np.isfinite(size_90 := usual("range_90")):
         balance = usual("extreme_lopsidedness")
         manner = "flaring" if balance < -0.4 else "dipping" if balance > 0.4 else "irregular"
         manner = "steady" if usual("significance") < 1 and manner == "irregular" else manner
-        return f"{manner} sources of {_rounded(size_90)} mag"
+        return f"{manner} sources (about {_rounded(size_90)} mag)"
     if branch == LASTING and np.isfinite(share := usual("fainter_share")):
         return f"sparsely seen sources {'below' if share > 0.5 else 'above'} their usual level"
     name = max(departure, key=lambda column: abs(departure[column]))
@@ -126,4 +132,4 @@ def _rounded(value: float) -> str:
 def distinct(names: list[str]) -> list[str]:
     """The names, with a number after each repeat."""
     turns = [names[: index + 1].count(name) for index, name in enumerate(names)]
-    return [f"{n} ({turn})" if turn > 1 else n for n, turn in zip(names, turns, strict=True)]
+    return [f"{n}, group {turn}" if turn > 1 else n for n, turn in zip(names, turns, strict=True)]

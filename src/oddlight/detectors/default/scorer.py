@@ -71,7 +71,8 @@ class DefaultScorer:
 
     def score_samples(self, X: Any) -> np.ndarray:
         """One score for each new row; higher is stranger."""
-        X = as_matrix(X, len(self.feature_weights))
+        as_matrix(np.zeros((0, *np.shape(X)[1:])), len(self.feature_weights))  # checks the width
+        X = np.asarray(X, float)  # an energy in erg overflows single precision
         return self.score_matrix(X, np.full(len(X), -1))
 
     @property
