@@ -10,6 +10,7 @@ from oddlight.errors import OddlightError
 from oddlight.explain import assess
 from oddlight.report import page, write_report
 from oddlight.report.photometry import pack_curves
+from oddlight.report.rows import with_few_marks
 from oddlight.runs import Cuts, RunWriter
 from oddlight.vetting import believable_periods
 from tests.sample_run import MARKUP, OUT_OF_SCOPE, SET_APART, ingredients, write_parts
@@ -77,6 +78,14 @@ def test_a_report_on_a_few_objects_without_curves(tmp_path, size):
     writer.write_part("0", assessment=assess(model, table) if size else None, features=table)
     data = data_in(write_report(writer.publish({})))
     assert (len(data["objects"]), data["curves"]) == (size, [])
+
+
+def test_a_concern_about_thousands_of_points_marks_some_of_them():
+    times = [[[1.5], list(map(float, range(9000)))], [], None]
+    marks = with_few_marks(pl.DataFrame({"concern_mjds": times}))["concern_mjds"].to_list()
+    (single, many), *others = marks
+    assert (single, others) == ([1.5], [[], None])
+    assert len(many) <= 300 and many[-1] > 8900
 
 
 def test_thinning_keeps_a_flare_and_signs():

@@ -12,7 +12,7 @@ from oddlight.errors import OddlightError
 from oddlight.explain import reasons
 from oddlight.report.fits import pack_fits
 from oddlight.report.photometry import pack_curves
-from oddlight.report.rows import context_columns, records
+from oddlight.report.rows import context_columns, records, with_few_marks
 from oddlight.runs import Run
 from oddlight.vetting import believable_periods
 
@@ -46,13 +46,13 @@ def page_curves(
 ) -> pl.DataFrame:
     """`pack_curves` of the photometry that was scored, with each band's `scored` and a `period`.
 
-    A `full` curve has fluxes too, and keeps the points that concerns are about.
+    A `full` curve has fluxes too. Thinning keeps points that concerns are about.
     """
     recipe, scores = run.model.recipe, run.scores.filter(among(curves.ids))
     marked = None
-    if full and "concern_mjds" in scores.columns:
-        times = scores.select("object_id", mjd="concern_mjds")
-        marked = times.explode("mjd").explode("mjd").drop_nulls()
+    if "concern_mjds" in scores.columns:
+        times = with_few_marks(scores).select("object_id", mjd="concern_mjds").explode("mjd")
+        marked = times.explode("mjd").drop_nulls().group_by("object_id").head(max_points // 2)
     curves = recipe.prepare(curves) if recipe else curves
     packed = pl.concat(
         pack_curves(part, kind, max_points, with_flux=full, marked=marked)

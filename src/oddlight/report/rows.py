@@ -20,6 +20,7 @@ ROW_COLUMNS = (
     *("rising", "match_name", "match_type", "match_arcsec", "unlike_type"),
 )
 _UNSHOWN = ("set_apart", "out_of_scope", "branch_agrees", "concern_codes")
+_MAX_MARKS = 300  # points marked for one concern; a dense curve may have thousands
 
 
 def concern_kinds(scores: pl.DataFrame) -> pl.Expr:
@@ -42,6 +43,16 @@ def label_agreement(scores: pl.DataFrame) -> pl.Expr:
         .then(pl.lit("none"))
         .when(pl.col("class_probability").is_not_null())  # a population is no prediction
         .then(pl.when(label == predicted).then(pl.lit("agrees")).otherwise(pl.lit("differs")))
+    )
+
+
+def with_few_marks(scores: pl.DataFrame) -> pl.DataFrame:
+    """The scores with each concern's times thinned to what a plot can mark."""
+    if scores.schema.get("concern_mjds") != pl.List(pl.List(pl.Float64)):
+        return scores
+    step = pl.element().list.len() // _MAX_MARKS + 1
+    return scores.with_columns(
+        pl.col("concern_mjds").list.eval(pl.element().list.gather_every(step))
     )
 
 
@@ -68,7 +79,7 @@ class RowMaker:
 
     def __call__(self, scores: pl.DataFrame) -> list[dict[str, Any]]:
         """One dictionary for each row of `scores`, without the values that are missing."""
-        rows = scores.select(
+        rows = with_few_marks(scores).select(
             cs.by_name(ROW_COLUMNS, require_all=False),
             list=pl.coalesce(pl.when(test).then(pl.lit(name)) for name, test in LISTS.items()),
             kinds=concern_kinds(scores),
