@@ -21,6 +21,7 @@ from oddlight.execution.options import Options
 from oddlight.execution.partitions import Part, Partitions
 from oddlight.execution.workspace import digest
 from oddlight.model import MAX_TRAINING_OBJECTS, Model, fit_model, training_sample
+from oddlight.model.views import MAX_VIEWED_OBJECTS, earlier_views
 
 
 @dataclass(frozen=True)
@@ -57,13 +58,14 @@ class Training:
 
     def sample_stage(self, measurer: Measurer) -> str:
         """The stage under which `fit` leaves each part's share of the sample's features."""
-        return f"sample-{digest(measurer.key, self.labels, self.seed)}"
+        return f"sample-{digest(measurer.key, self.labels, self.seed, self.kind.classifies)}"
 
     def fit(self, partitions: Partitions, measurer: Measurer) -> Model:
         labels = self.labels_of(partitions)
         stage = self.sample_stage(measurer)
         chosen = self._choose(partitions, measurer, labels)
-        partitions.workspace.finish(f"{stage}-ids", {}, ids=chosen)
+        viewed = self._viewed(chosen, measurer, labels)
+        partitions.workspace.finish(f"{stage}-ids", {}, ids=chosen, viewed=viewed)
         partitions.run_stage("Measuring what to learn from", stage, partial(_sample, measurer))
         table = partitions.scan("features", stage).collect()
         if labels is None and not chosen.is_empty():
@@ -76,10 +78,22 @@ class Training:
                 feature_set=self.feature_set,
                 recipe=measurer.recipe,
                 seed=self.seed,
+                views=partitions.scan("views", stage).collect() if viewed.height else None,
             )
         except OddlightError as error:
             raise OddlightError(f"{partitions.name}: {error}") from error
         return self._with_likely_photometry(model, partitions)
+
+    def _viewed(
+        self, chosen: pl.DataFrame, measurer: Measurer, labels: pl.DataFrame | None
+    ) -> pl.DataFrame:
+        """The ids that are also learned as they were when younger."""
+        if measurer.recipe is None or not measurer.recipe.sparse or not self.kind.classifies:
+            return chosen.clear()
+        pool = chosen if labels is None else chosen.join(labels, "object_id")
+        classes = pool.get_column("label", default=None)
+        ids = training_sample(pool["object_id"], self.seed, labels=classes, size=MAX_VIEWED_OBJECTS)
+        return ids.to_frame()
 
     def _with_likely_photometry(self, model: Model, partitions: Partitions) -> Model:
         """A plain table of transients holds difference magnitudes, though it does not say so.
@@ -133,5 +147,11 @@ def _measurable(measurer: Measurer, stage: str, part: Part) -> None:
 
 def _sample(measurer: Measurer, stage: str, part: Part) -> None:
     chosen = part.workspace.scan(f"{stage}-ids", "ids").collect()["object_id"]
-    measured = measure(select(part.load(), chosen), measurer.recipe, measurer.catalog_for(part))
-    part.workspace.finish(part.step(stage), {}, features=measured.table, skipped=measured.skipped)
+    viewed = part.workspace.scan(f"{stage}-ids", "viewed").collect()["object_id"]
+    content, catalog = select(part.load(), chosen), measurer.catalog_for(part)
+    measured = measure(content, measurer.recipe, catalog)
+    views = measured.table.clear()
+    if isinstance(content, LightCurves) and measurer.recipe is not None and len(viewed):
+        views = earlier_views(content.select(viewed), measurer.recipe, catalog=catalog)
+    tables = {"features": measured.table, "skipped": measured.skipped, "views": views}
+    part.workspace.finish(part.step(stage), {}, **tables)
