@@ -4,6 +4,7 @@ import atexit
 import shutil
 import tempfile
 from collections.abc import Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 from uuid import uuid4
@@ -22,6 +23,7 @@ from oddlight.execution.partitions import Partitions
 from oddlight.execution.scoring import PartScorer, check_catalog, explained, scores_schema
 from oddlight.execution.training import Training
 from oddlight.execution.workspace import MemoryWorkspace, digest, stamp
+from oddlight.explain import reasons
 from oddlight.model import Model, load_model
 from oddlight.outputs import RUN_FILES
 from oddlight.runs import Cuts, Run, RunWriter
@@ -160,6 +162,7 @@ def find(
                     labels=labelled,
                     model=used,
                     known=tables,
+                    explain=partial(reasons, used, probabilities=supplied),
                 )
         except BaseException as error:
             if is_refusal(error) or isinstance(parts.workspace, MemoryWorkspace):

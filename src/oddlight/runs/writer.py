@@ -1,7 +1,7 @@
 """Writing a run folder: parts first, then the files that people read."""
 
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -109,12 +109,14 @@ class RunWriter:
         labels: pl.DataFrame | None = None,
         model: "Model | None" = None,
         known: KnownObjects | None = None,
+        explain: Callable[[pl.DataFrame, LightCurves | None], pl.DataFrame] | None = None,
     ) -> Run:
         """Merge the parts into the run's public files. May be called again as the run grows.
 
         `explained` picks, from the ranked scores, the objects whose explanations are kept.
         `labels` are the user's own, and `model` spares the run reading it back.
         `known` objects are matched here, so that only the candidates are looked up online.
+        `explain(features, curves)` gives the reasons of candidates that have none yet.
         Memory holds the scores and explanations, never all the features or curves.
         """
         from oddlight.explain import ranked
@@ -145,10 +147,18 @@ class RunWriter:
 
             model = load_model(store.model_path)
         candidates = group_look_alikes(candidates, features, model)
+        kept = owners
         if explained is not None:
-            owners = owners.filter(among(scores.filter(explained)["object_id"]))
+            kept = owners.filter(among(scores.filter(explained)["object_id"]))
+        reasons = self._merged("explanations", _EXPLANATIONS, kept).collect()
+        lacking = features.join(reasons, "object_id", "anti") if candidates.height else features
+        if explain is not None and lacking.height:
+            theirs = owners.filter(among(lacking["object_id"]))
+            points, objects = (store.gather(table, theirs) for table in ("points", "objects"))
+            added = explain(lacking, LightCurves(points, objects) if objects.height else None)
+            reasons = pl.concat([reasons, added], how="diagonal_relaxed")
         explanations = (
-            self._merged("explanations", _EXPLANATIONS, owners)
+            reasons.lazy()
             .join(scores.lazy().select("object_id", "rank"), on="object_id", maintain_order="left")
             .sort("rank", maintain_order=True)
             .drop("rank")
