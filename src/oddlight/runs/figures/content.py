@@ -84,6 +84,8 @@ def curve_panels(
             period = measured.get(name) if view.fold is True else float(view.fold) or None
         if period is not None and period != measured.get(name):
             lines = lines.clear()
+        if recipe.photometry == "both" and name not in transients and lines.height:
+            lines = lines.filter(pl.col("model") != "outburst")  # it has no part in the score
         doubted = view.fold is True and believed.get(name) is None
         subtracts = recipe.photometry == "difference" or (
             recipe.photometry == "both" and name in transients
