@@ -55,7 +55,7 @@ def overview(run: Run, make_rows: RowMaker, eligible: pl.DataFrame) -> dict[str,
         ],
         "inputs": inputs[:_MAX_LINES],
         "input_count": len(inputs),
-        "options": _lines({k: str(v) for k, v in options.items() if v not in (None, [], {})}),
+        "options": _lines({k: _text(v) for k, v in options.items() if v not in (None, [], {})}),
         "dropped": _lines(info.get("dropped", {})),
         "unread": _lines(info.get("unread", {})),
         "unread_count": len(info.get("unread", {})),
@@ -63,6 +63,10 @@ def overview(run: Run, make_rows: RowMaker, eligible: pl.DataFrame) -> dict[str,
         **_classes(run, make_rows, threshold),
         **_measurements(run),
     }
+
+
+def _text(value: Any) -> str:
+    return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
 
 
 def _lines(mapping: dict[str, Any]) -> list[tuple[str, Any]]:

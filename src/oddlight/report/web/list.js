@@ -166,7 +166,7 @@ function listRow(row) {
       h("span.rank", { title: "Fixed rank" }, count(row.rank)),
       h("div", h("div.id.clip", { title: id }, id),
         h("div.line", scoreOf(row), h("span.clip", { title: "Predicted class" }, row.class), h("span.line.tags"))),
-      thumbnail(id), line && h("p.headline", { title: line }, capitalised(line))),
+      thumbnail(id), line && h("p.headline", { title: line }, line)),
     !here().like && lookAlikes(row));
 }
 

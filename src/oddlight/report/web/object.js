@@ -75,7 +75,7 @@ function heading({ row, curve, facts = {}, headline = row.headline }) {
       LIST_MEANINGS[row.list] && h("span.tag.concern", LIST_NAMES[row.list].toLowerCase()),
       row.rising && h("span.tag.rising", "rising"), plantedTag(row.object_id), lookAlikes(row),
       h("span.spacer"), h("div.links", outwardLinks(row))),
-    headline && h("p.headline", capitalised(headline)),
+    headline && h("p.headline", headline),
     h("div.facts",
       fact("rank ", count(row.rank)),
       fact("score ", row.score.toFixed(2), ` (p = ${number(row.p_value, 2)})`),
@@ -128,7 +128,7 @@ function sideBySide(left, right) {
 function reasonCard({ reasons, row }) {
   const line = (reason, index) => h("div.reason",
     { onpointerenter: () => shown.highlight?.(reason), onpointerleave: () => shown.highlight?.(null) },
-    h("div", { title: reason.feature }, hasStretch(reason) && h("span.badge", index + 1), capitalised(reason.sentence), " ",
+    h("div", { title: reason.feature }, hasStretch(reason) && h("span.badge", index + 1), reason.sentence, " ",
       reason.contribution > 0 && h("small", { title: "What this adds to the score" }, `+${reason.contribution.toFixed(2)}`)),
     strip(reason));
   const hint = reasons.some(strip) && `the dot is this object; the bar, ${row.class ?? "normal objects"}`;
