@@ -10,6 +10,7 @@ import math
 
 import numpy as np
 
+from oddlight.extraction.kernels import numerics
 from oddlight.extraction.kernels.simd import (
     SINGLE_WIDTH,
     Lanes,
@@ -72,22 +73,36 @@ def _epochs(time: np.ndarray, step: float) -> tuple[np.ndarray, np.ndarray]:
 @helper()
 def _centres(
     time: np.ndarray,
-    weight: np.ndarray,
+    factors: np.ndarray,
     starts: np.ndarray,
     first: float,
     spacing: float,
+    exact: bool,
     out: np.ndarray,
-    column: int,
 ) -> None:
-    """Each epoch's weighted cosines and sines at a row of centres, into two columns of `out`."""
+    """Each epoch's three complex sums at a row of centres, from one cosine and sine a point.
+
+    For the exact fit they are of the weighted values, the weights, and the weights at twice the
+    frequency. Otherwise they are of the weighted values at three neighbouring blocks.
+    """
     for epoch in range(len(starts) - 1):
-        real = imaginary = repeated(np.float32(0))
+        re0 = im0 = re1 = im1 = re2 = im2 = repeated(np.float32(0))
         for i in range(starts[epoch], starts[epoch + 1]):
             cos, sin = _phases(first * time[i], spacing * time[i])
-            real += weight[i] * cos
-            imaginary += weight[i] * sin
-        put(out, 6 * epoch + column, real)
-        put(out, 6 * epoch + column + 1, imaginary)
+            value, weight = spread(factors, 4 * i), spread(factors, 4 * i + 1)
+            re0, im0 = re0 + value * cos, im0 + value * sin
+            if exact:
+                re1, im1 = re1 + weight * cos, im1 + weight * sin
+                re2, im2 = re2 + weight * (1 - 2 * sin * sin), im2 + weight * 2 * sin * cos
+            else:
+                turn_cos, turn_sin = spread(factors, 4 * i + 2), spread(factors, 4 * i + 3)
+                cos, sin = cos * turn_cos - sin * turn_sin, sin * turn_cos + cos * turn_sin
+                re1, im1 = re1 + value * cos, im1 + value * sin
+                cos, sin = cos * turn_cos - sin * turn_sin, sin * turn_cos + cos * turn_sin
+                re2, im2 = re2 + value * cos, im2 + value * sin
+        _put_four(out, 6 * epoch, re0, im0, re1, im1)
+        put(out, 6 * epoch + 4, re2)
+        put(out, 6 * epoch + 5, im2)
 
 
 @helper(forceinline=True)
@@ -194,18 +209,16 @@ def scan(
     centres = aligned((len(starts) - 1) * 6 * SINGLE_WIDTH, np.float32)
     sums = aligned(12 * SINGLE_WIDTH * SINGLE_WIDTH, np.float32)
     spacing = BLOCK * step
+    factors = np.empty((len(time), 4), np.float32)
+    for i in range(len(time)):
+        factors[i, 0], factors[i, 1] = weighted[i], weight[i]
+        factors[i, 2], factors[i, 3] = numerics.unit_circle(spacing * time[i])
     block = 0
     while block * BLOCK < size:
         centre = first + block * spacing + (BLOCK - 1) / 2 * step
         exact = block * BLOCK < exact_size
-        for column in range(3):
-            if exact:
-                turns = 2 if column == 2 else 1
-                values, lowest, stride = weight if column else weighted, turns * centre, turns
-            else:
-                values, lowest, stride = weighted, centre + column * spacing, 3
-            _centres(time, values, starts, lowest, stride * spacing, centres, 2 * column)
         together = 1 if exact else 3
+        _centres(time, factors, starts, centre, together * spacing, exact, centres)
         left = (exact_size if exact else size) - block * BLOCK
         count = min(SINGLE_WIDTH, (left - 1) // (together * BLOCK) + 1)
         _blocks(centres, count, offsets, exact, sums, out, block * 2 * _ROWS)
