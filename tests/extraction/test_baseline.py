@@ -33,6 +33,12 @@ def test_an_offset_is_measured_before_the_outburst_and_a_plateau_stays(offset):
     np.testing.assert_allclose(removed(forced(FLARE + offset + 25 * (DAYS > 0))), offset, atol=2)
 
 
+def test_the_plateau_of_an_earlier_outburst_is_no_baseline():
+    assert not removed(
+        forced(np.roll(FLARE, -60) / 3 + 8 * (DAYS > -240) + np.roll(FLARE, 120))
+    ).any()
+
+
 def test_each_template_has_its_own_offset():
     field = np.arange(len(DAYS)) % 2
     curves = forced(FLARE + 30 * field, reference_id=field)

@@ -45,7 +45,7 @@ def test_it_is_measured_described_and_learned_from(curves, caplog):
 def test_a_saved_recipe_holds_its_description_and_needs_its_code(curves):
     recipe = recipe_with(faintest_r)
     saved = json.loads(json.dumps(recipe.to_dict()))
-    assert Recipe.from_dict(saved) == recipe
+    assert Recipe.from_dict(saved).extract(curves).table.equals(recipe.extract(curves).table)
     custom._DEFINED.clear()
     registry._CUSTOM.clear()
     loaded = Recipe.from_dict(saved)
@@ -57,10 +57,13 @@ def test_a_saved_recipe_holds_its_description_and_needs_its_code(curves):
     assert loaded.with_features(recipe.extra_features) == recipe
 
 
-def test_a_worker_learns_of_it_from_the_recipe():
-    sent = pickle.dumps(recipe_with(faintest_r))
+def test_a_worker_learns_of_it_from_the_recipe_and_can_use_a_saved_model(curves):
+    recipe = recipe_with(faintest_r)
+    sent = pickle.dumps(recipe)
     registry._CUSTOM.clear()
+    custom._DEFINED.clear()
     pickle.loads(sent)
+    assert Recipe.from_dict(recipe.to_dict()).extract(curves).table["faintest_r"].count() == 1
     assert describe("faintest_r").unit == "mag"
 
 

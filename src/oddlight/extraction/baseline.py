@@ -17,6 +17,7 @@ from oddlight.extraction.kernels.numerics import median
 from oddlight.parallel import helper, kernel
 
 _LONGEST_RISE = 100.0  # days: disruption flares and superluminous supernovae take up to this
+_HIDDEN_RISE = 30.0  # days that an outburst may have been rising within the noise
 _LONGEST_FADE = 150.0  # days: after this a supernova's tail is flat within the noise
 _QUIET_POINTS = 10  # the fewest that show a stretch to be flat
 _QUIET_DAYS = 10.0  # a shorter stretch could be any phase of a slow variable
@@ -103,17 +104,21 @@ def _measure(
 ) -> None:
     """Fill a level for each group of `edges`. Object `i` has the groups from `objects[i]` on."""
     for index in range(len(objects) - 1):
-        height, peak_time = 0.0, math.nan
+        height, peak_time, onset = 0.0, -math.inf, math.inf
         for group in range(objects[index], objects[index + 1]):
             usual = median(flux[edges[group] : edges[group + 1]])
             for i in range(edges[group] + 1, edges[group + 1]):
                 held = min(flux[i - 1], flux[i]) - usual  # by two points, since one may be bad
                 if held > height:
                     height, peak_time = held, time[i]
+                if held > _PEAK_SIGMAS * max(err[i - 1], err[i]):
+                    onset = min(onset, time[i - 1])
+        # What follows an earlier, fainter outburst may be its plateau.
+        quiet_until = min(peak_time - _LONGEST_RISE, onset - _HIDDEN_RISE)
         for group in range(objects[index], objects[index + 1]):
             first = early = edges[group]
             last = late = edges[group + 1]
-            while early < last and time[early] < peak_time - _LONGEST_RISE:
+            while early < last and time[early] < quiet_until:
                 early += 1
             while late > first and time[late - 1] > peak_time + _LONGEST_FADE:
                 late -= 1

@@ -34,6 +34,10 @@ class Curve(NamedTuple):
     known: dict[str, float]
 
 
+# The latest function of each name, for models that were loaded from a file.
+_DEFINED: dict[str, Callable[[Curve], float | None]] = {}
+
+
 @dataclass(frozen=True)
 class CustomFeature:
     """A user's function with its description. Make one with `feature`.
@@ -43,7 +47,8 @@ class CustomFeature:
     feature : Feature
         Its name, unit and description.
     function : callable or None
-        None in a model that was loaded from a file, which holds no code.
+        None in a model that was loaded from a file, which holds no code. The function that was
+        last defined under the name is then used.
     version : str
         A digest of the function's source, so that a resumed run notices a change.
     """
@@ -54,6 +59,8 @@ class CustomFeature:
 
     def __post_init__(self) -> None:
         registry.register(self.feature)
+        if self.function is not None:
+            _DEFINED[self.feature.name] = self.function
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.feature, self.function, self.version)  # a worker registers it too
@@ -62,12 +69,13 @@ class CustomFeature:
         return self._function()(curve)
 
     def _function(self) -> Callable[[Curve], float | None]:
-        if self.function is None:
+        function = self.function or _DEFINED.get(self.feature.name)
+        if function is None:
             raise OddlightError(
                 f"the model uses your own feature {self.feature.name!r}, and a model file holds no "
-                "code: define it with @oddlight.feature, and pass it in extra_features"
+                "code: define it in Python, with @oddlight.feature"
             )
-        return self.function
+        return function
 
     def compute(self, batch: Batch, ids: pl.Series) -> np.ndarray:
         """The value for each object of a batch; NaN where it is undefined or the function fails.
@@ -105,9 +113,6 @@ class CustomFeature:
                 f"such as {failures[0]}"
             )
         return np.where(np.isfinite(values), values, np.nan)
-
-
-_DEFINED: dict[str, CustomFeature] = {}
 
 
 def feature(
@@ -155,12 +160,6 @@ def feature(
             source = repr(function)
         described = Feature(column, unit, description, column, "other", min_points=min_points)
         version = blake2b(source.encode(), digest_size=6).hexdigest()
-        _DEFINED[column] = CustomFeature(described, function, version)
-        return _DEFINED[column]
+        return CustomFeature(described, function, version)
 
     return define
-
-
-def restored(described: Feature) -> CustomFeature:
-    """A saved model's feature, with the function of that name if this program has defined one."""
-    return _DEFINED.get(described.name) or CustomFeature(described)

@@ -62,6 +62,14 @@ def _harmonics(batch: Batch, rows: pl.DataFrame) -> Iterator[_Line]:
 def fitted_curves(curves: LightCurves, table: pl.DataFrame, recipe: Recipe) -> pl.DataFrame:
     """Model magnitudes for the objects of `curves`, from their rows of a feature table.
 
+    Parameters
+    ----------
+    curves : LightCurves
+    table : polars.DataFrame
+        Their features, with `object_id` and `period`.
+    recipe : Recipe
+        The one that measured them.
+
     Returns
     -------
     DataFrame

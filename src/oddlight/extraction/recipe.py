@@ -21,7 +21,7 @@ from oddlight.bands import (
 from oddlight.context.catalog import aligned, ingredients, with_catalog
 from oddlight.curves import LightCurves, Photometry, PhotometryKind
 from oddlight.errors import OddlightError
-from oddlight.extraction import custom, engine
+from oddlight.extraction import engine
 from oddlight.extraction.baseline import subtract_baseline
 from oddlight.extraction.custom import CustomFeature
 from oddlight.extraction.family import MIN_POINTS, MIN_SPARSE_POINTS, Batch, Feature, KnownValues
@@ -184,7 +184,7 @@ class Recipe:
             rules: dict[str, Any] = dict.fromkeys(_RULES, False)
             return cls(**saved, wavelengths=tuple(spaced.tolist()), **rules)
         described = (Feature(**each | {"spellings": ()}) for each in saved["extra_features"])
-        return cls(**{**saved, "extra_features": tuple(map(custom.restored, described))})
+        return cls(**{**saved, "extra_features": tuple(map(CustomFeature, described))})
 
     @classmethod
     def for_curves(cls, curves: LightCurves, **options: Any) -> Self:

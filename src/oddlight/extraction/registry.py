@@ -77,6 +77,18 @@ def is_custom(column: str) -> bool:
 def describe(column: str) -> Feature:
     """What a column means. An unknown column is described by its own name.
 
+    Parameters
+    ----------
+    column : str
+        A column of a feature table, such as "Amplitude_g".
+
+    Returns
+    -------
+    Feature
+        With the column's name, unit, description, group and category.
+
+    Examples
+    --------
     >>> feature = describe("Std_g")
     >>> feature.description, feature.unit, feature.group
     ('standard deviation in g', 'mag', 'amplitude')

@@ -129,6 +129,18 @@ def _our_spelling(column: str) -> str:
 def standardise_table(table: pl.DataFrame) -> pl.DataFrame:
     """Give a feature table our spellings, and make its infinities and sentinels missing.
 
+    Parameters
+    ----------
+    table : polars.DataFrame
+        One row per object, from oddlight, ALeRCE or anywhere else.
+
+    Returns
+    -------
+    polars.DataFrame
+        With its numbers as Float64.
+
+    Examples
+    --------
     >>> standardise_table(pl.DataFrame({"Std_1": [0.2, -999.0]})).to_dict(as_series=False)
     {'Std_g': [0.2, None]}
     """

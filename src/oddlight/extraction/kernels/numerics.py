@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from oddlight.parallel import helper as helper
+from oddlight.parallel import helper
 
 # Lets sums be vectorised while NaN and infinity keep their meaning.
 REORDER = {"reassoc", "contract", "nsz", "arcp"}
@@ -56,6 +56,7 @@ def argsort(values: np.ndarray) -> np.ndarray:
 
 @helper()
 def take(values: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """`values[order]`."""
     taken = np.empty(len(order))
     for i in range(len(order)):
         taken[i] = values[order[i]]
@@ -81,11 +82,13 @@ def quantile(ascending: np.ndarray, share: float) -> float:
 
 @helper()
 def median(values: np.ndarray) -> float:
+    """The median of unsorted values; NaN of none."""
     return quantile(ordered(values), 0.5)
 
 
 @helper()
 def extremes(values: np.ndarray) -> tuple[float, float]:
+    """The least and the greatest value."""
     lowest, highest = math.inf, -math.inf
     for i in range(len(values)):
         lowest, highest = min(lowest, values[i]), max(highest, values[i])
@@ -94,6 +97,7 @@ def extremes(values: np.ndarray) -> tuple[float, float]:
 
 @helper()
 def varies(mag: np.ndarray) -> bool:
+    """Whether magnitudes differ by more than rounding."""
     lowest, highest = extremes(mag)
     return highest - lowest > CONSTANT_RANGE
 
@@ -112,6 +116,7 @@ def moments(values: np.ndarray) -> tuple[float, float]:
 
 @helper(fastmath=REORDER)
 def dot(left: np.ndarray, right: np.ndarray) -> float:
+    """The scalar product."""
     total = 0.0
     for i in range(len(left)):
         total += left[i] * right[i]

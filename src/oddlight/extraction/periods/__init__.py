@@ -14,7 +14,10 @@ from oddlight.extraction.periods.grid import SHORTEST_PERIOD, SPARSE_SHORTEST_PE
 from oddlight.extraction.periods.physical import physical_periods
 from oddlight.extraction.periods.shapes import KINDS
 
-WEAK_CONFIDENCE = 0.3
+WEAK_CONFIDENCE = 0.3  # below it, half the periods are wrong
+# The log-odds against a random walk at which a period is as likely real as not, and their spread.
+_EVEN_ODDS, _ODDS_WIDTH = 6.5, 5.0
+_CYCLES = (1.5, 4.0)  # fewer show no repetition, and more show it beyond doubt
 _SIDEREAL_DAY, _LUNAR_MONTH, _YEAR = 0.99726957, 29.530589, 365.25636
 _SAMPLING_FREQUENCIES = np.array(
     [
@@ -32,6 +35,7 @@ class Periods(NamedTuple):
 
 
 def frequency_limits(period_range: tuple[float, float] | None) -> tuple[float, float]:
+    """The lowest and highest frequency in cycles a day; NaN asks for the default."""
     return (1 / period_range[1], 1 / period_range[0]) if period_range else (math.nan, math.nan)
 
 
@@ -40,8 +44,8 @@ def search(batch: Batch) -> Periods:
     found = np.full((len(batch), 4), np.nan)
     physical_periods(batch.photometry, 0, *frequency_limits(batch.period_range), KINDS, found)
     period, unrivalled, log_odds, cycles = found.T
-    real = (1 + np.tanh((log_odds - 6.5) / 5)) / 2
-    repeats = np.clip((cycles - 1.5) / 2.5, 0, 1)
+    real = (1 + np.tanh((log_odds - _EVEN_ODDS) / _ODDS_WIDTH)) / 2
+    repeats = np.interp(cycles, _CYCLES, (0, 1))
     return Periods(period, unrivalled * real * repeats)
 
 
@@ -60,11 +64,24 @@ def periodogram(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The periodogram whose peaks were the candidates for one object's `period`.
 
+    Parameters
+    ----------
+    curves : LightCurves
+        One object, such as `curves[id]`.
+    recipe : Recipe, optional
+        Gives the bands, the kind of photometry and the period range. By default all bands,
+        apparent magnitudes, and the range that the sampling supports.
+
     Returns
     -------
-    frequency, power
+    frequency, power : ndarray
         Cycles a day, and the share of the variance that a sinusoid explains. Both are empty for
         a constant curve.
+
+    Raises
+    ------
+    OddlightError
+        If `curves` is not of one object.
     """
     if len(curves) != 1:
         raise OddlightError(f"a periodogram is of one object, not of {len(curves)}")
@@ -93,8 +110,21 @@ def period_doubts(
 
     "edge" is a period at an end of the searched range, or too long to have repeated. "alias" is
     one that the curve cannot tell from a day or its fractions, two days, a lunar month, a year or
-    half a year. "weak" is any other with little confidence. A missing period raises no doubt.
+    half a year. "weak" is any other with little confidence. A missing period gives None.
 
+    Parameters
+    ----------
+    period, confidence, time_span : array_like, shape (objects,)
+        The features `period` (days), `period_confidence` and `time_span` (days).
+    period_range : (float, float), optional
+        The range that was searched, in days, if it was not the default.
+
+    Returns
+    -------
+    ndarray of object, shape (objects,)
+
+    Examples
+    --------
     >>> period_doubts([0.57, 0.9973, 800, 3.1], [0.9, 0.9, 0.1, 0.1], 1000).tolist()
     [None, 'alias', 'edge', 'weak']
     """
