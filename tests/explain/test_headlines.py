@@ -39,10 +39,10 @@ def test_a_fast_blue_fade():
 
 def test_young_alerts():
     assert said(([0, 2], [19.5, 18.2])) == (
-        "Rose 1.3 mag in 2 days to magnitude 18.2 at MJD 60002, its latest and brightest."
+        "Rose 1.3 mag in 2 days to magnitude 18.2 in g at MJD 60002, its latest and brightest."
     )
     assert said(([0, 0.125], [17, 17.6]), unseen=[(-1, 0, 20.5)]) == (
-        "Detected on one night, MJD 60000.3, at magnitude 17.0, 3.5 mag above a limit 1 day "
+        "Detected on one night, MJD 60000.3, at magnitude 17.0 in g, 3.5 mag above a limit 1 day "
         "earlier, and faded 0.6 mag in 3 hours."
     )
 
@@ -57,8 +57,8 @@ def test_two_outbursts():
     [
         (18 - 3.0 * (YEARS % 500 == 100), "Four brightenings, the largest 3.0 mag above"),
         (18 + 2.0 * (abs(YEARS - 900) < 45), "faint for at least 80 days"),
-        (18 + YEARS / 1000, "Faded from magnitude 18.2 around MJD 60195 to 19.8"),
-        (18 + 0 * YEARS, "Stayed near magnitude 18.0 for 5 years"),
+        (18 + YEARS / 1000, "Faded from magnitude 18.2 in g around MJD 60195 to 19.8"),
+        (18 + 0 * YEARS, "Stayed near magnitude 18.0 in g for 5 years"),
     ],
 )
 def test_lasting_sources(mag, words):

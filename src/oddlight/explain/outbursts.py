@@ -14,7 +14,7 @@ PEAK_DEPTH = 0.5  # mag; a shallower dip does not part two peaks
 FEWEST_NIGHTS = 8  # to know a usual level or a shape
 _APART_DAYS = 150.0  # peaks further apart are separate outbursts
 _EVENT_GAP = 150.0  # days; across a longer gap, a detection is not part of the same rise
-_FADE_DAYS = 70.0  # the fade is quoted over at most this long, where supernovae differ most
+_FADE_DAYS = 70.0  # the fade is quoted over this long, or as long as the rise took
 _LIMIT_DAYS = 10.0  # an older limit says little about the rise
 _COLOUR_DAYS = 1.5  # two bands this close in time give a colour
 _BLUE, _RED = -0.1, 0.6  # g − r, mag; supernovae at peak lie between
@@ -52,7 +52,8 @@ def outburst(curve: Curve, band: int, typical: Typical) -> str:
     (peak,) = peaks
     first = np.append(0, np.flatnonzero(np.diff(time[: peak + 1]) > _EVENT_GAP) + 1)[-1]
     first += int((mag - nights.err)[first : peak + 1].argmax())
-    last = max(np.searchsorted(time, time[peak] + _FADE_DAYS) - 1, min(peak + 1, len(mag) - 1))
+    window = max(_FADE_DAYS, time[peak] - time[first])
+    last = max(np.searchsorted(time, time[peak] + window) - 1, min(peak + 1, len(mag) - 1))
     if not _change(nights, peak, last):
         last = len(mag) - 1
     rose, faded = -_change(nights, first, peak), _change(nights, peak, last)

@@ -13,6 +13,7 @@ _CHOICE = re.compile(r"\[(.*?)\|(.*?)\]")
 _FIGURES = re.compile(r" \((peak )?about .*")
 _LEAST_GAP = 0.1  # mag; a smaller one in luminosity is not put in figures
 _MAGNITUDE_DECIMALS = 2  # photometry is seldom better than a hundredth of a magnitude
+_RATE_DECIMALS = 4  # of mag/day; less is nothing in a year
 _HOURLY_RATE = 2.4  # mag/day; a faster change was seen over hours, and did not go on all day
 
 
@@ -153,4 +154,6 @@ def _number(value: float, digits: int, unit: str) -> str:
     rounded = float(f"{value:.{digits + (abs(value) >= 10)}g}")
     if unit == "mag":
         rounded = round(rounded, digits - 2 + _MAGNITUDE_DECIMALS)
+    elif unit == "mag/day":
+        rounded = round(rounded, _RATE_DECIMALS)
     return f"{rounded + 0:g}".replace("e+", "e").replace("-", "−", rounded < 0)

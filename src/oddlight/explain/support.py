@@ -19,6 +19,7 @@ _LEAST_REACH = 3.0  # days; a detection this near a day, or a quarter of its pha
 _END_REACH = 1.5  # days that a phase may lie beyond the first or last detection
 _RANGE_MARGIN = 0.5  # mag; a fit that passes the points' range by more has run away
 _FEW_POINTS = 6  # with more, a fast change must show within one band
+_LEAST_RATE = 0.01  # mag/day; a lower bound below this says nothing
 _LEAST_SHARE = 0.1  # of the main peak; a smaller second outburst is noise
 _LEVELS = ("brightness", "luminosity")  # groups whose magnitudes are no differences
 _END_DAYS = 5.0  # the first and the latest rate are means over this long
@@ -85,7 +86,7 @@ def measured(
         given &= ~(folded & believable_periods(table).is_null().to_numpy()[:, None])
     for column, name in enumerate(names):
         if name.endswith(("_fastest", "_limit")) or name.startswith("steepest_"):
-            given[:, column] &= X[:, column] > 0  # else it was not seen going that way
+            given[:, column] &= X[:, column] > _LEAST_RATE  # else it was not seen going that way
         elif name == "second_outburst":
             given[:, column] &= X[:, column] > _LEAST_SHARE
     days = np.array([(_phases(name) or (0,))[end] for name in names for end in (0, -1)]).reshape(

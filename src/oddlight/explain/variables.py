@@ -7,17 +7,22 @@ from oddlight.explain.words import counted, duration
 from oddlight.vetting.curve import Curve, median, scatter
 
 _EVENT_SIGMAS = 4.0  # of the usual scatter, for an outburst or a dip to stand out
+_PHASES = 100
+_EDGE = 0.02  # share of a fold's points at each extreme that may be noise
 _ECLIPSE_DEPTH = 3.0  # times further below the median than the maximum is above it
 
 
 def periodic(curve: Curve, band: int) -> str:
     """The period, and the range or the depth of the eclipses in `band`."""
     rows = curve.rows[band]
-    mag = curve.mag[rows][np.argsort(curve.time[rows] / curve.period % 1)]
+    phase = curve.time[rows] / curve.period % 1
+    mag = curve.mag[rows][np.argsort(phase)]
     smooth = np.median([np.roll(mag, 1), mag, np.roll(mag, -1)], axis=0)
-    bright, usual, faint = np.quantile(smooth, 0.02), median(mag), smooth.max()
-    what = f"Varies by {np.quantile(smooth, 0.98) - bright:.2f} mag{curve.in_band(band)} with"
-    if faint - usual > _ECLIPSE_DEPTH * (usual - bright):
+    # Alerts miss the phases near the reference level, so the median is taken evenly in phase.
+    usual = median(np.interp(np.linspace(0, 1, _PHASES), np.sort(phase), smooth, period=1))
+    bright, faint = np.quantile(smooth, _EDGE), smooth.max()
+    what = f"Varies by {np.quantile(smooth, 1 - _EDGE) - bright:.2f} mag{curve.in_band(band)} with"
+    if np.quantile(smooth, 1 - _EDGE) - usual > _ECLIPSE_DEPTH * (usual - bright):
         what = f"Eclipses {faint - usual:.2f} mag deep{curve.in_band(band)}, with"
     return (
         f"{what} a period of {curve.period:.5g} days, around magnitude {usual:.1f}, "

@@ -90,8 +90,8 @@ class Curve:
         return {band: self._by_night(rows) for band, rows in self.rows.items()}
 
     def in_band(self, band: int) -> str:
-        """The words " in g", or none if the curve has one band."""
-        return f" in {self.band_names[band]}" if np.ptp(self.band) else ""
+        """The words " in g", or none if the survey has one band."""
+        return f" in {self.band_names[band]}" if len(self.band_names) > 1 else ""
 
     def _by_night(self, rows: np.ndarray) -> Nightly:
         night = self.night[rows]

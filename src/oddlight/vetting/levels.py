@@ -22,10 +22,12 @@ _FASTEST_CHANGE = 0.15  # mag/day; a supernova leaves its plateau or rebrightens
 _FASTEST_REDDENING = 0.07  # mag/day; likewise for a change in one band against another
 _HOLDING_NIGHTS = 3  # on each side of a step, for the level to count as holding
 _HOLDING_SHARE = 0.1  # of a lasting source's time span, likewise
+_MOMENT = 1e-6  # days; puts a cut just after a visit
 _MIN_OFFSET = 0.1  # mag; reference images and fields commonly differ by less
 _RESOLVED = 0.3  # a real fall goes on by over this share of the jump, before or after it
 _MIN_BLEND_GAP = 0.2  # mag between the two levels
 _LEVELS_TRIED = 4  # from the brightest down
+_INDIRECT_EVIDENCE = 3 * MIN_EVIDENCE  # where no night shows both levels
 _NOT_RULED_OUT = -3.0  # log likelihood ratio; enough in one band when another shows the blend
 _FEWEST_INTRUDERS = 3  # nights and switches; fewer are lone points, a peak or a step
 _STEADY = 2.0  # a steady level scatters by less than this many errors
@@ -42,29 +44,17 @@ def step(curve: Curve, comparison: Comparison) -> Iterator[Fault]:
     It is shown to be a fault if another band runs on unbroken, or if it is too sudden for a
     transient and of one size in all bands. A jump that changes the colour is real.
     """
-    if not comparison.steps:
+    cut, gaps = _likeliest_step(curve, comparison)
+    if not gaps:
         return
-    cuts = np.sort(np.concatenate([curve.nightly[band].time for band in comparison.steps]))
-    evidence = np.zeros(len(cuts))
-    across = {}  # for each band, which of its gaps follows each cut
-    for band, shocks in comparison.steps.items():
-        times = curve.nightly[band].time
-        gap = np.searchsorted(times, cuts, "right") - 1
-        across[band] = np.where(gap < len(times) - 1, gap, -1)
-        evidence += shocks.evidence[gap] * (across[band] >= 0) * (abs(shocks.size[gap]) > MIN_STEP)
-    cut = evidence.argmax()
-    if evidence[cut] < max(MIN_EVIDENCE, night_evidence(curve, comparison).max()):
-        return
-    gaps = {band: gap[cut] for band, gap in across.items() if gap[cut] >= 0}
     support, size, error = np.array(
         [[values[gap] for values in comparison.steps[band]] for band, gap in gaps.items()]
     ).T
     lead = support.argmax()
     band, jump = list(gaps)[lead], size[lead]
-    differs = abs(size - jump) > np.maximum(
-        CONFIRMING_SIGMAS * np.hypot(error, error[lead]), abs(jump) / 3
-    )
-    if (differs & (abs(size) > np.maximum(CONFIRMING_SIGMAS * error, abs(jump) / 3))).any():
+    alike = _RESOLVED * abs(jump)
+    differs = abs(size - jump) > np.maximum(CONFIRMING_SIGMAS * np.hypot(error, error[lead]), alike)
+    if (differs & (abs(size) > np.maximum(CONFIRMING_SIGMAS * error, alike))).any():
         return
     if not _holds(curve, curve.nightly[band], gaps[band], jump):
         return
@@ -77,7 +67,7 @@ def step(curve: Curve, comparison: Comparison) -> Iterator[Fault]:
     if curve.transient and not differs.any() and since.min() < earlier.min() - MIN_STEP:
         return  # an explosion after its precursor
     moved = ~np.isin(curve.band, np.array(list(gaps))[abs(size) < abs(size - jump)])
-    later = curve.time > cuts[cut] + 1e-6
+    later = curve.time > cut
     edges = moved & np.isin(curve.night, curve.nightly[band].night[gaps[band] : gaps[band] + 2])
     # The jump may fall within a night, so the points beside it go by their level.
     own = edges & (curve.band == band)
@@ -90,6 +80,26 @@ def step(curve: Curve, comparison: Comparison) -> Iterator[Fault]:
     )
     pinned = sudden and (curve.transient or differs.any())
     yield Fault("step", sentence, edges, -jump * (moved & later), needs_period=not pinned)
+
+
+def _likeliest_step(curve: Curve, comparison: Comparison) -> tuple[float, dict[int, int]]:
+    """The time of the best step over all bands, and which gap of each band holds it.
+
+    There are no gaps if a continuous curve, or one bad night, explains the points as well.
+    """
+    if not comparison.steps:
+        return np.nan, {}
+    times = np.concatenate([curve.nightly[band].time for band in comparison.steps])
+    cuts = np.sort(times) + _MOMENT
+    evidence, across = np.zeros(len(cuts)), {}
+    for band, shocks in comparison.steps.items():
+        gap = np.searchsorted(curve.nightly[band].time, cuts) - 1
+        across[band] = np.where(gap < len(shocks.size) - 1, gap, -1)
+        evidence += shocks.evidence[gap] * (across[band] >= 0) * (abs(shocks.size[gap]) > MIN_STEP)
+    best = evidence.argmax()
+    if evidence[best] < max(MIN_EVIDENCE, night_evidence(curve, comparison).max()):
+        return np.nan, {}
+    return cuts[best], {band: gap[best] for band, gap in across.items() if gap[best] >= 0}
 
 
 def _holds(curve: Curve, nights: Nightly, gap: int, jump: float) -> bool:
@@ -106,10 +116,8 @@ def _holds(curve: Curve, nights: Nightly, gap: int, jump: float) -> bool:
             and abs(np.diff(halves) / jump - [0, 1, 0]).max() < _RESOLVED
             and max(scatter(before), scatter(after)) < abs(jump) / 2
         )
-    if (
-        np.diff(nights.time[gap - _HOLDING_NIGHTS + 1 : gap + _HOLDING_NIGHTS + 1]).max()
-        > SEASON_GAP
-    ):
+    around = nights.time[gap + 1 - _HOLDING_NIGHTS : gap + 1 + _HOLDING_NIGHTS]
+    if np.diff(around).max() > SEASON_GAP:
         return False  # the rise of a second outburst
     earlier, own, later = np.diff(nights.mag[gap - 1 : gap + 3]) / jump
     noise = nights.err[gap] / abs(jump)
@@ -155,7 +163,7 @@ def blend(curve: Curve, comparison: Comparison) -> Iterator[Fault]:
         (np.diff(intruder[rows]) & (np.diff(curve.night[rows]) == 0)).any()
         for rows in curve.rows.values()
     )
-    needed = MIN_EVIDENCE if direct else 3 * MIN_EVIDENCE
+    needed = MIN_EVIDENCE if direct else _INDIRECT_EVIDENCE
     needed = max(needed, night_evidence(curve, comparison).max())
     switches = max((np.diff(intruder[rows]).sum() for rows in curve.rows.values()), default=0)
     nights = min(len(set(curve.night[side].tolist())) for side in (intruder, ~intruder))
