@@ -106,9 +106,14 @@ def _explain(
                 "sentence": words,
                 "headline": line or words,
             }
+        said = set()
         for column, fall in leading[row]:
             spread = dict(zip(_LEVELS, profiles[row, column], strict=True))
             words = _worded(features[column], X[row, column], spread, class_name, curve)
+            # On a short curve the first, latest and mean rates are one measurement.
+            if (claim := words.partition(" mag/")[0]) in said:
+                continue
+            said.add(claim)
             start, end = stretch(features[column], values, curve, dilation[row]) or (None, None)
             line = line or words
             yield {level: spread[level] for level in PROFILE_QUANTILES} | {

@@ -76,7 +76,7 @@ def outburst(curve: Curve, band: int, typical: Typical) -> str:
     days = time[last] - time[peak]
     if faded:
         text += f", then faded {faded:.1f} mag in {duration(days)}{_pace(faded, days, typical)}"
-    elif rose and peak == len(mag) - 1:
+    elif rose and nights.night[peak] == nights.night[-1]:
         text += ", its latest and brightest" * bool(nights.night[peak] == curve.night[-1])
     elif days := time[-1] - time[peak if rose else first]:
         spread = np.ptp(mag[peak if rose else first :])

@@ -6,11 +6,18 @@ from functools import cache
 from typing import NamedTuple
 
 from oddlight.bands import is_band
-from oddlight.explain.wording import CLASS_NAMES, COMPARISONS, LUMINOSITIES, STATEMENTS, ZEROS
+from oddlight.explain.wording import (
+    CLASS_NAMES,
+    COMPARISONS,
+    CORRECTED,
+    LUMINOSITIES,
+    STATEMENTS,
+    ZEROS,
+)
 from oddlight.extraction import Feature
 
 _CHOICE = re.compile(r"\[(.*?)\|(.*?)\]")
-_FIGURES = re.compile(r" \((peak )?about .*")
+_FIGURES = re.compile(r" \((peak )?about .*|, group \d+$")
 _LEAST_GAP = 0.1  # mag; a smaller one in luminosity is not put in figures
 _MAGNITUDE_DECIMALS = 2  # photometry is seldom better than a hundredth of a magnitude
 _RATE_DECIMALS = 4  # of mag/day; less is nothing in a year
@@ -74,7 +81,7 @@ def sentence(
     if not compares:
         return _statement(template, feature, value, typical, peers.several)
     numbers = ""
-    if feature.unit in ("mag", "days"):
+    if feature.unit in ("mag", "days") and feature.name not in CORRECTED:
         shown, usual = _amounts(value, typical, feature.unit)
         name = f"{colour} " if feature.category == "colour" and not feature.band else ""
         numbers = f" ({name}{shown}, against {usual})"

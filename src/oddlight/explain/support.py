@@ -192,7 +192,7 @@ def _days_of(
         return (0, values[name]) if name.startswith("fade") else (-values[name], 0)
     if name.startswith("first_"):
         return first, min(first + _END_DAYS, last)
-    if name.startswith("latest_"):
+    if name.startswith(("latest_", "colour_for_fading")):
         return max(last - _END_DAYS, first), last
     if name.endswith("_limit"):
         return (first, first) if name.startswith("rise") else (last, last)

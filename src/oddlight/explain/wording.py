@@ -51,6 +51,8 @@ STATEMENTS = {
     r"reddening_rate": "It [reddened|grew bluer] by {} after peak",
     r"red_peak_delay": "Its red light peaked {} [after|before] its blue",
     r"brightest_night": "Its brightest night is {} above its median",
+    r"above_reference": "At its brightest it is {} [above|below] the reference image",
+    r"below_reference": "At its faintest it is {} [below|above] the reference image",
     r"second_night": "Its second brightest night is {} above its median",
     r"brightest_point": "Its brightest point is {} above its median",
     r"bright_nights": "Its brightest 5% of nights are at least {} above its median",
@@ -89,6 +91,7 @@ COMPARISONS = {
     r"first_colour": "At first detection it was [redder|bluer] than",
     r"middle_colour": "In mid-outburst it was [redder|bluer] than",
     r"latest_colour": "Most recently (up to 40 days after peak) it was [redder|bluer] than",
+    r"colour_for_fading": "For how far it has faded, it is [redder|bluer] than",
     r"turnover": "Its curve bends over at the top [more|less] sharply than that of",
     r"median_(.+)-(.+)": "In {1} − {2} it is [redder|bluer] than",
     r"reddening_per_mag": "For how much it faded, it reddened [more|less] than",
@@ -115,6 +118,7 @@ COMPARISONS = {
     r"within_night_most": "Its largest jump within a night is [more|less] significant than in",
     r"within_night_share": "[More|Less] of its variation happens within a night than in",
     r"peak_night_share": "For its height, its peak changes [more|less] within the night than in",
+    r"period_confidence": "It is [more|less] clearly periodic than",
     r"fold_explained": "A period explains [more|less] of its variation than in",
     r"fold_(?:scatter|excess)": "Its points scatter [more|less] about the folded curve than in",
     r"fold_harmonic_1": "Its folded curve is [more|less] like one sine wave than that of",
@@ -129,6 +133,9 @@ COMPARISONS = {
     r"StetsonK": "Its variation comes [less|more] from a few extreme points than in",
     r"Rcs|Autocor_length": "Its bright and faint spells are [longer|shorter] than in",
 }
+
+#: Those whose number is not the one in the plot, and so is left out.
+CORRECTED = ("colour_for_fading",)
 
 #: Absolute magnitudes, `{}`, which are said by how far they lie beyond the class.
 LUMINOSITIES = {

@@ -5,10 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 
 from oddlight.extraction import describe
 from oddlight.extraction.periods import WEAK_CONFIDENCE, period_doubts
 from oddlight.model import Model, feature_matrix
+from oddlight.model.cohorts import NamedColumns
+from oddlight.model.populations import is_transient
 from oddlight.vetting.concerns import Concern, is_ordinary
 
 FROM_PERIOD = (
@@ -36,17 +39,26 @@ class Doubt(NamedTuple):
     always_said: np.ndarray  # per object: worth saying even if the score does not rest on it
 
 
+def looks_transient(table: pl.DataFrame) -> np.ndarray:
+    """Whether each row of a feature table is one outburst on nothing, whatever its branch."""
+    names = table.select(cs.numeric()).columns
+    return is_transient(NamedColumns(feature_matrix(table, names), names))
+
+
 def feature_concerns(model: Model, table: pl.DataFrame, scores: pl.DataFrame) -> Iterator[Concern]:
     """Features that the data do not pin down; the repair is to treat them as missing."""
     X, training_row = model.inputs(table)
     branch = np.searchsorted(model.router.branches, scores["branch"].to_list())
     before = scores["score"].to_numpy()
-    # A period that the data support may be real however near a day it lies.
-    supported = np.zeros(len(X), bool)
+    # A period that the data support may be real however near a day it lies, and what gives a
+    # transient a period is its real bumps.
+    supported, transient = np.zeros((2, len(X)), bool)
     if "period_confidence" in table.columns and model.feature_set == "default":
         supported = feature_matrix(table, ["period_confidence"])[:, 0] >= WEAK_CONFIDENCE
+        transient = np.array(model.scope.short_lived)[branch] | looks_transient(table)
     for doubt in doubtful_features(model, table):
-        rows = np.flatnonzero(doubt.cells.any(axis=1))
+        of_period = doubt.code.startswith("period_")
+        rows = np.flatnonzero(doubt.cells.any(axis=1) & ~(of_period & transient))
         if not len(rows):
             continue
         repaired = np.where(doubt.cells, np.nan, X)[rows]

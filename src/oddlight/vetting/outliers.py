@@ -149,7 +149,7 @@ def erratic(curve: Curve) -> Iterator[Fault]:
     jumping, pairs, jumps = np.zeros(len(curve.time), bool), 0, 0
     for rows in curve.rows.values():
         close = np.diff(curve.time[rows]) < _MINUTES
-        noise = MIN_SIGMAS * np.hypot(curve.err[rows][1:], curve.err[rows][:-1])
+        noise = CONFIRMING_SIGMAS * np.hypot(curve.err[rows][1:], curve.err[rows][:-1])
         large = close & (abs(np.diff(curve.mag[rows])) > np.maximum(noise, 2 * MIN_DEPARTURE))
         jumping[rows[1:][large]] = jumping[rows[:-1][large]] = True
         pairs, jumps = pairs + close.sum(), jumps + large.sum()
