@@ -31,8 +31,11 @@ def test_a_run_opens_and_its_model_scores_its_curves_as_before(stored):
     assert (before.height, run.skipped.height) == (35, 13)
     assert len(run.curves(before["object_id"])) == 35 and run.explanations.height > 0
     again = oddlight.find(stored / "curves.parquet", model=run.model, report=False).scores
-    # Another processor rounds differently, which can tip a tree for the odd object.
-    assert (again.sort("object_id")["score"] - before["score"]).abs().quantile(0.9) < 0.02
+    after = again.sort("object_id")["score"]
+    # Features that were once extrapolated are missing now, which moves a few scores a little.
+    moved = (after - before["score"]).abs()
+    assert moved.quantile(0.75) < 0.01 and moved.max() < 0.2
+    assert pl.select(pl.corr(after, before["score"], method="spearman")).item() > 0.99
     write_report(run)
     assert before["object_id"][0] in run.report_path.read_text(encoding="utf-8")
 
