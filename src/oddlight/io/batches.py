@@ -19,7 +19,7 @@ from oddlight.io.cleaning.standardise import standardise
 from oddlight.io.faults import READ_ERRORS, cause_of
 from oddlight.io.finding import report_other_files, report_passed_over
 from oddlight.io.formats import snana, tabular
-from oddlight.io.formats.header import Part
+from oddlight.io.formats.header import TablePart
 from oddlight.io.limits import BATCH_ROWS
 from oddlight.io.naming import Origin, OriginsInTurn
 from oddlight.io.sources import Document, Source, absolute, members
@@ -107,7 +107,7 @@ class _Reader:
             if isinstance(source.table, LightCurves):
                 yield from self._curves(source.table)
             elif source.table is not None:
-                for frame in tabular.slices(Part(source.table, source.header).labelled()):
+                for frame in tabular.slices(TablePart(source.table, source.header).labelled()):
                     yield from self._convert([_Piece(frame, None)])
             else:
                 yield from self._document(Document(source.name, source.named), source.origin)
@@ -161,7 +161,7 @@ class _Reader:
         with document.open() as stream:
             return stream.read(4) == b"Obj\x01"
 
-    def _parts(self, document: Document) -> Iterator[Part]:
+    def _parts(self, document: Document) -> Iterator[TablePart]:
         if self.pairs.wants(document):
             return self.pairs.frames(document)
         return tabular.load(document, set(self.chosen.values()), needed="points")

@@ -18,7 +18,7 @@ from oddlight.io.cleaning.units import degrees
 from oddlight.io.faults import READ_ERRORS, cause_of, errors_naming
 from oddlight.io.finding import expand
 from oddlight.io.formats import tabular
-from oddlight.io.formats.header import Part
+from oddlight.io.formats.header import TablePart
 from oddlight.io.names import LABEL_NAMES, canonical
 from oddlight.io.sources import Document, Source
 
@@ -44,12 +44,12 @@ def _frames(
     if isinstance(source.table, LightCurves):
         raise OddlightError("light curves were given where a table of objects is needed")
     if source.table is not None:
-        return tabular.slices(_in_degrees(Part(source.table, source.header)))
+        return tabular.slices(_in_degrees(TablePart(source.table, source.header)))
     parts = tabular.load(Document(source.name), set(chosen.values()), needed=needed)
     return map(_in_degrees, parts)
 
 
-def _in_degrees(part: Part) -> pl.DataFrame:
+def _in_degrees(part: TablePart) -> pl.DataFrame:
     """The frame, with any coordinates that its header gives in radians or hours as degrees."""
     return part.frame.with_columns(
         degrees(part.frame[name].alias(f"angle [{unit}]"), in_hours=False).alias(name)
@@ -267,7 +267,7 @@ def holds_features(sources: Iterable[Source], *, columns: Mapping[str, str] | No
 
 def _peek(source: Source, chosen: Mapping[str, str]) -> pl.DataFrame:
     if source.path is None:
-        return Part(next(_frames(source, chosen)), source.header).labelled()
+        return TablePart(next(_frames(source, chosen)), source.header).labelled()
     parts = tabular.load(Document(source.name), set(chosen.values()), needed="points", peek=True)
     return next(parts).labelled()
 

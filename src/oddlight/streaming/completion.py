@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from oddlight.io.fetch import ZTF_ID, Download
-from oddlight.streaming.feeds import Batch
+from oddlight.streaming.feeds import AlertBatch
 from oddlight.streaming.state import State
 
 OBJECTS_AT_ONCE = 16
@@ -30,7 +30,7 @@ class HistoryCompleter:
     def __init__(self, state: State, api: str):
         self._state, self._api = state, api
         self._pool = ThreadPoolExecutor(1)
-        self._request: tuple[Download, Future[Batch]] | None = None
+        self._request: tuple[Download, Future[AlertBatch]] | None = None
         self._retry_at: dict[str, float] = {}
 
     @property
@@ -38,7 +38,7 @@ class HistoryCompleter:
         """Whether a request was under way at the last `poll`."""
         return self._request is not None
 
-    def poll(self) -> Batch | None:
+    def poll(self) -> AlertBatch | None:
         """What has arrived, if anything; or else start the next request. It never waits.
 
         The stream must take in a batch before it polls again.
@@ -58,7 +58,7 @@ class HistoryCompleter:
             self._request = download, reply
         return None
 
-    def _fetch(self, download: Download, names: list[str]) -> Batch:
+    def _fetch(self, download: Download, names: list[str]) -> AlertBatch:
         with tempfile.TemporaryDirectory(prefix="oddlight-") as folder:
             rows = download.rows(names, Path(folder))
         # ALeRCE may not have caught up with a new object, whose alert is then its whole history.
@@ -70,7 +70,7 @@ class HistoryCompleter:
                 f"The history of {len(download.failed)} candidate(s) could not be completed, and "
                 f"will be asked for again; {name}: {cause}"
             )
-        return Batch(rows, completed=done)
+        return AlertBatch(rows, completed=done)
 
     def close(self) -> None:
         """Abandon any request."""

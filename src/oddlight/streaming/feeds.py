@@ -42,7 +42,7 @@ def _no_alerts(_ids: set[str]) -> Iterable[Alert]:
 
 
 @dataclass
-class Batch:
+class AlertBatch:
     """Alerts that are taken in together. A feed with nothing to give yields empty ones.
 
     Attributes
@@ -77,10 +77,10 @@ class Batch:
 class Feed(Protocol):
     """A source of alerts."""
 
-    def batches(self) -> Iterator[Batch]:
+    def batches(self) -> Iterator[AlertBatch]:
         """The alerts, until there are no more or the stream is stopped."""
 
-    def acknowledge(self, batch: Batch) -> None:
+    def acknowledge(self, batch: AlertBatch) -> None:
         """Called once the batch is stored and its output delivered."""
 
 
@@ -109,9 +109,9 @@ class FileFeed:
     columns: Mapping[str, str] | None
     unread: dict[str, str] = field(default_factory=dict)
     _reported: int = 0
-    _reading: Iterator[Batch] | None = None
+    _reading: Iterator[AlertBatch] | None = None
 
-    def batches(self) -> Iterator[Batch]:
+    def batches(self) -> Iterator[AlertBatch]:
         """The files' rows. Raises `OddlightError` at the end if there were none."""
         size = sum(each.size for each in self.sources if format_of(each.name) in ("avro", "tar"))
         if size < WORKER_BYTES or thread_count() < 2 or added_dialects():
@@ -124,11 +124,11 @@ class FileFeed:
                 self.unread |= {fault.origin: fault.reason for fault in batch.rejected}
                 yield batch
 
-    def _next(self) -> Batch | None:
+    def _next(self) -> AlertBatch | None:
         self._reading = self._reading or self._read()
         return next(self._reading, None)
 
-    def _read(self) -> Iterator[Batch]:
+    def _read(self) -> Iterator[AlertBatch]:
         count = 0
         for rows in io.raw_batches(
             self.sources, columns=self.columns, unread=self.unread, schemas=self.schemas
@@ -136,16 +136,16 @@ class FileFeed:
             if rows.height:
                 count += rows.height
                 alerts = rows["cutout_source"].count() if "cutout_source" in rows.columns else 0
-                yield Batch(rows, alerts, self._new_faults())
+                yield AlertBatch(rows, alerts, self._new_faults())
         io.require_objects(count, unread=self.unread, dropped={}, name=self.sources[0].name)
-        yield Batch(rejected=self._new_faults())
+        yield AlertBatch(rejected=self._new_faults())
 
     def _new_faults(self) -> list[Rejected]:
         faults = [Rejected(*fault) for fault in list(self.unread.items())[self._reported :]]
         self._reported += len(faults)
         return faults
 
-    def acknowledge(self, batch: Batch) -> None:
+    def acknowledge(self, batch: AlertBatch) -> None:
         """Files have no offsets: a second replay reads them again, and finds nothing new."""
 
 

@@ -19,7 +19,7 @@ from oddlight.io.surveys.stamps import keep_cutouts
 from oddlight.parallel import map_slices
 from oddlight.runs import Run
 from oddlight.streaming.announcing import announce
-from oddlight.streaming.feeds import CUTOUTS_FOLDER, Batch, set_aside
+from oddlight.streaming.feeds import CUTOUTS_FOLDER, AlertBatch, set_aside
 from oddlight.streaming.growing import GrowingRun
 from oddlight.streaming.scoring import ScoringPlan
 from oddlight.streaming.state import History, State
@@ -86,13 +86,13 @@ class AlertProcessor:
         """Score what the run's files lack, and yield the counts of each batch."""
         for ids in self.state.changed_since(self.state.note("saved", 0), _CATCH_UP_OBJECTS):
             with self.state.transaction():
-                counts = self._score(ids, self._stored, Batch())
+                counts = self._score(ids, self._stored, AlertBatch())
                 self.state.count("totals", counts)
             self.save()
             yield counts
         self._caught_up = True
 
-    def take(self, batch: Batch) -> Counter[str]:
+    def take(self, batch: AlertBatch) -> Counter[str]:
         """Merge, rescore and store a batch in one transaction, and count what was done."""
         counts = Counter(
             alerts=batch.alerts, rejected=len(batch.rejected), completed=len(batch.completed)
@@ -151,7 +151,7 @@ class AlertProcessor:
         return self.state.unpack(self.state.histories(ids))
 
     def _score(
-        self, ids: list[str], rows_of: Callable[[list[str]], pl.DataFrame], batch: Batch
+        self, ids: list[str], rows_of: Callable[[list[str]], pl.DataFrame], batch: AlertBatch
     ) -> Counter[str]:
         """Score and announce objects, whose raw rows `rows_of` takes from the state.
 

@@ -16,7 +16,7 @@ from oddlight.errors import OddlightError
 from oddlight.execution.claims import work_folder
 from oddlight.outputs import RUN_FILES, STREAM_FILES, ResultFolder
 from oddlight.streaming.completion import HistoryCompleter
-from oddlight.streaming.feeds import REJECTED_FOLDER, Batch, Feed, FileFeed, Outlet
+from oddlight.streaming.feeds import REJECTED_FOLDER, AlertBatch, Feed, FileFeed, Outlet
 from oddlight.streaming.growing import GrowingRun
 from oddlight.streaming.monitor import Monitor
 from oddlight.streaming.processor import AlertProcessor
@@ -95,7 +95,7 @@ class StreamService:
                 return
             self.stop.wait(_POLL_EVERY)
 
-    def _take(self, batch: Batch, feed: Feed | None = None) -> bool:
+    def _take(self, batch: AlertBatch, feed: Feed | None = None) -> bool:
         counts = self.processor.take(batch)
         if not self._delivered():
             return False

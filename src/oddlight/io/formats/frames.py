@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from oddlight.errors import OddlightError
-from oddlight.io.formats.header import Header, Part
+from oddlight.io.formats.header import Header, TablePart
 from oddlight.io.names import canonical, names_role
 
 _SCALES = {"tai": "TAI", "tt": "TT", "tdb": "TDB", "tcb": "TCB"}
@@ -26,7 +26,7 @@ def to_frame(table: Any) -> pl.DataFrame:
     return from_memory(table).frame
 
 
-def from_memory(table: Any, name: str = "series") -> Part:
+def from_memory(table: Any, name: str = "series") -> TablePart:
     """Any table in memory. `name` is the id of a time series that names no object.
 
     Raises
@@ -39,13 +39,15 @@ def from_memory(table: Any, name: str = "series") -> Part:
     if is_instance(table, "astropy.table", "Table"):
         return from_astropy(table)
     if is_instance(table, "pandas", "DataFrame"):
-        return Part(_from_pandas(table))
+        return TablePart(_from_pandas(table))
     if isinstance(table, pl.DataFrame | pl.LazyFrame):
-        return Part(table.collect() if isinstance(table, pl.LazyFrame) else table)
+        return TablePart(table.collect() if isinstance(table, pl.LazyFrame) else table)
     if isinstance(table, Mapping) or hasattr(table, "__arrow_c_stream__"):
-        return Part(pl.DataFrame(table))
+        return TablePart(pl.DataFrame(table))
     if isinstance(table, np.ndarray) and table.dtype.names:
-        return Part(pl.DataFrame([from_array(each, table[each]) for each in table.dtype.names]))
+        return TablePart(
+            pl.DataFrame([from_array(each, table[each]) for each in table.dtype.names])
+        )
     raise OddlightError(
         f"cannot read a {type(table).__name__}: give a path, or a pandas, Polars, Arrow or "
         "Astropy table"
@@ -78,7 +80,7 @@ def _from_pandas(table: Any) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
-def _from_time_series(series: Any, name: str) -> Part:
+def _from_time_series(series: Any, name: str) -> TablePart:
     """A `TimeSeries` or a lightkurve `LightCurve` is one object's, which its metadata may name."""
     frame, header = from_astropy(series)
     if "time" not in series.colnames:  # a BinnedTimeSeries
@@ -92,10 +94,12 @@ def _from_time_series(series: Any, name: str) -> Part:
     # lightkurve's formats of time tell the mission, where the metadata is lost.
     mission = _MISSIONS.get(getattr(series.columns.get("time"), "format", ""))
     stated = {key: value for key, value in header.keywords.items() if value is not None}
-    return Part(frame, Header({"mission": mission, **stated, "timeseries": "yes"}, header.units))
+    return TablePart(
+        frame, Header({"mission": mission, **stated, "timeseries": "yes"}, header.units)
+    )
 
 
-def from_astropy(table: Any) -> Part:
+def from_astropy(table: Any) -> TablePart:
     """An Astropy table's columns, and its metadata, units and descriptions."""
     columns, units, descriptions = {}, {}, {}
     for name, column in table.columns.items():
@@ -105,7 +109,9 @@ def from_astropy(table: Any) -> Part:
                 units[series.name] = unit
         if description := column.info.description:
             descriptions[name] = description
-    return Part(pl.DataFrame(list(columns.values())), Header(dict(table.meta), units, descriptions))
+    return TablePart(
+        pl.DataFrame(list(columns.values())), Header(dict(table.meta), units, descriptions)
+    )
 
 
 def _from_column(name: str, column: Any) -> Iterator[tuple[pl.Series, str]]:

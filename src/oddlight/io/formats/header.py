@@ -24,7 +24,7 @@ class Header:
     descriptions: Mapping[str, str] = field(default_factory=dict)
 
 
-class Part(NamedTuple):
+class TablePart(NamedTuple):
     """A table, or some of its rows, with the header that applies to it."""
 
     frame: pl.DataFrame

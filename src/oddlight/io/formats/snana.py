@@ -12,7 +12,7 @@ import polars as pl
 from oddlight.errors import OddlightError
 from oddlight.io.formats.astronomy import astropy_tables
 from oddlight.io.formats.frames import from_astropy
-from oddlight.io.formats.header import Header, Part
+from oddlight.io.formats.header import Header, TablePart
 from oddlight.io.formats.text import check_text
 from oddlight.io.limits import BATCH_ROWS
 from oddlight.io.names import canonical
@@ -24,7 +24,7 @@ _HALF = re.compile(r"(.*)_(HEAD|PHOT)(\.FITS)(\.gz)?", re.IGNORECASE)
 _OTHER_HALF = {"HEAD": "PHOT", "PHOT": "HEAD", "head": "phot", "phot": "head"}
 
 
-def read_text(content: bytes) -> Part:
+def read_text(content: bytes) -> TablePart:
     """One object's text file: `KEY: value` lines, then `VARLIST:` and an `OBS:` for each point."""
     check_text(content)
     keywords: dict[str, str] = {}
@@ -45,7 +45,7 @@ def read_text(content: bytes) -> Part:
         )
     names = names[: len(rows[0])] if rows else names
     frame = pl.DataFrame(rows, schema=dict.fromkeys(names, pl.String), orient="row")
-    return Part(frame, Header(keywords))
+    return TablePart(frame, Header(keywords))
 
 
 class Pairs:
@@ -60,7 +60,7 @@ class Pairs:
         """Whether a file is named like one half of a pair."""
         return not self._closed and bool(_HALF.fullmatch(document.name))
 
-    def frames(self, document: Document) -> Iterator[Part]:
+    def frames(self, document: Document) -> Iterator[TablePart]:
         """The pair's points, the first time that both halves are at hand."""
         stem, half, suffix, _ = _HALF.findall(document.name)[0]
         if stem in self._done:
@@ -95,7 +95,7 @@ def _locate(objects: Any, points: Any) -> tuple[np.ndarray, np.ndarray]:
     return first, counts
 
 
-def _load(head: Document, phot: Document) -> Iterator[Part]:
+def _load(head: Document, phot: Document) -> Iterator[TablePart]:
     objects, points = astropy_tables(head, "fits")[0], astropy_tables(phot, "fits")[0]
     if not {"SNID", "PTROBS_MIN", "PTROBS_MAX"}.issubset(objects.colnames):
         raise OddlightError("the HEAD file lacks SNID, PTROBS_MIN or PTROBS_MAX")
@@ -111,4 +111,4 @@ def _load(head: Document, phot: Document) -> Iterator[Part]:
         taken = type(points)([points[name][first[owner] + within] for name in used])
         rows = described[owner].hstack(from_astropy(taken).frame)
         empty = described[part].filter(counts[part] == 0)
-        yield Part(pl.concat([rows, empty], how="diagonal"), header)
+        yield TablePart(pl.concat([rows, empty], how="diagonal"), header)

@@ -12,7 +12,7 @@ import polars as pl
 from oddlight.errors import OddlightError
 from oddlight.io.formats import astronomy, snana
 from oddlight.io.formats.frames import from_astropy
-from oddlight.io.formats.header import Part
+from oddlight.io.formats.header import TablePart
 from oddlight.io.formats.records import read_json
 from oddlight.io.formats.text import read_text
 from oddlight.io.limits import BATCH_BYTES, BATCH_ROWS, MIB
@@ -62,7 +62,7 @@ def _detect_format(document: Document, start: bytes) -> str:
 
 def load(
     document: Document, chosen: Set[str], *, needed: Needed, peek: bool = False
-) -> Iterator[Part]:
+) -> Iterator[TablePart]:
     """A file's table, in parts of bounded size.
 
     Parameters
@@ -81,11 +81,11 @@ def load(
             yield from read_text(stream, document.parts[-1], chosen, batch_bytes)
             return
     if form == "parquet":
-        yield from map(Part, _parquet(document, chosen, needed, batch_bytes))
+        yield from map(TablePart, _parquet(document, chosen, needed, batch_bytes))
     elif form == "arrow":
-        yield from map(Part, slices(pl.read_ipc(document.read())))
+        yield from map(TablePart, slices(pl.read_ipc(document.read())))
     elif form == "json":
-        yield Part(read_json(document.read(), document.stem))
+        yield TablePart(read_json(document.read(), document.stem))
     elif form == "snana":
         yield snana.read_text(document.read())
     elif form == "vizier":
@@ -102,7 +102,7 @@ def load(
         raise OddlightError(f"it is {'Avro' if form == 'avro' else 'an archive'}, not a table")
 
 
-def _vizier(document: Document, chosen: Set[str]) -> list[Part]:
+def _vizier(document: Document, chosen: Set[str]) -> list[TablePart]:
     """Of a download's several tables, those that have times, or else the first."""
     first, *others = re.split(rb"(?m)^#Table\s.*$", document.read())
     parts = [

@@ -10,7 +10,7 @@ from typing import IO
 import polars as pl
 
 from oddlight.errors import OddlightError
-from oddlight.io.formats.header import Header, Part
+from oddlight.io.formats.header import Header, TablePart
 from oddlight.io.formats.layout import BAND_LINE, Layout, find_layout, read_header, split_cells
 from oddlight.io.limits import MAX_LINE_BYTES, MIB
 from oddlight.io.names import canonical
@@ -21,7 +21,9 @@ _SMALL_BLOCK = 1 << 13  # bytes, below which starting Polars takes longer than t
 _INNER_QUOTE = re.compile(rb'[^"\n,;\t|]"[^"\n,;\t|]')
 
 
-def read_text(stream: IO[bytes], name: str, chosen: Set[str], block_bytes: int) -> Iterator[Part]:
+def read_text(
+    stream: IO[bytes], name: str, chosen: Set[str], block_bytes: int
+) -> Iterator[TablePart]:
     """The table in blocks, every column as text. `chosen` are column names given by the user."""
     layout, header = None, Header()
     for block in _blocks(stream, block_bytes):
@@ -32,10 +34,10 @@ def read_text(stream: IO[bytes], name: str, chosen: Set[str], block_bytes: int) 
         # A comment such as "# FILTER g" gives the band of the rows below it.
         first, *rest = BAND_LINE.split(block) if b"#" in block else [block]
         if not rest or first.strip():
-            yield Part(_parse(first, layout, chosen), header)
+            yield TablePart(_parse(first, layout, chosen), header)
         for band, section in zip(rest[::2], rest[1::2], strict=True):
             header = replace(header, keywords={**header.keywords, "filter": band.decode()})
-            yield Part(_parse(section, layout, chosen), header)
+            yield TablePart(_parse(section, layout, chosen), header)
     if layout is None:
         raise OddlightError("the file is empty")
 

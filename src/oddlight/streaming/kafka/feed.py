@@ -21,7 +21,7 @@ from oddlight.io.formats.registry import RegistryUnavailable
 from oddlight.io.surveys.alerts import AlertDecoder, DecodedMessages, self_contained
 from oddlight.io.surveys.packets import Alert
 from oddlight.parallel import thread_count
-from oddlight.streaming.feeds import CUTOUTS_FOLDER, Batch, Rejected
+from oddlight.streaming.feeds import CUTOUTS_FOLDER, AlertBatch, Rejected
 from oddlight.streaming.kafka.client import CONNECT_TIMEOUT, QUERY_TIMEOUT, KafkaClient
 from oddlight.streaming.kafka.settings import KafkaSettings
 from oddlight.streaming.kafka.topics import TopicChooser
@@ -118,7 +118,7 @@ class KafkaFeed(KafkaClient):
         self._decoded = self._rejected_in_a_row = 0
         self._last_rejected: Rejected | None = None
 
-    def batches(self) -> Iterator[Batch]:
+    def batches(self) -> Iterator[AlertBatch]:
         """The messages, decoded. An empty batch comes whenever there are none for a moment.
 
         Raises
@@ -149,7 +149,7 @@ class KafkaFeed(KafkaClient):
                 self._last_news = time.monotonic()
                 continue
             lag = self._lag()
-            yield Batch(lag=lag)
+            yield AlertBatch(lag=lag)
             # Joining a group is not idleness, but a topic that never appears is.
             idle = time.monotonic() - self._last_news
             idle -= 0 if self.client.assignment() else CONNECT_TIMEOUT
@@ -240,7 +240,7 @@ class KafkaFeed(KafkaClient):
 
     def _batch(
         self, messages: list[Any], decoded: DecodedMessages | None, *, waiting: int
-    ) -> Iterator[Batch]:
+    ) -> Iterator[AlertBatch]:
         """The messages' batch, unless there are none or the stream is stopped meanwhile."""
         if not messages or (decoded := decoded or self._decode_patiently(messages)) is None:
             return
@@ -261,7 +261,7 @@ class KafkaFeed(KafkaClient):
         self._last_rejected = rejected[-1] if rejected else self._last_rejected
         if self._rejected_in_a_row >= MAX_REJECTED_IN_A_ROW:
             raise self._undecodable()
-        yield Batch(
+        yield AlertBatch(
             decoded.rows,
             alerts=alerts,
             rejected=rejected,
@@ -304,7 +304,7 @@ class KafkaFeed(KafkaClient):
             lag += max(end - each.offset, 0) if each.offset >= 0 else 0
         return lag
 
-    def acknowledge(self, batch: Batch) -> None:
+    def acknowledge(self, batch: AlertBatch) -> None:
         """Commit the batch's offsets to the group."""
         offsets = [TopicPartition(*place, offset) for place, offset in batch.offsets.items()]
         if offsets:
