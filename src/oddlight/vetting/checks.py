@@ -9,7 +9,7 @@ from oddlight.vetting.features import feature_concerns
 from oddlight.vetting.photometry import photometry_concerns
 from oddlight.vetting.scope import routing_concerns, scope_concerns
 
-VETTED_P_VALUE = 0.1  # above it a score is ordinary, and has nothing for a fault to explain
+VETTED_P_VALUE = 0.05  # above it a score is ordinary, and has nothing for a fault to explain
 
 
 def vet(

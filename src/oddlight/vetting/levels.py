@@ -180,6 +180,7 @@ def _bright_levels(curve: Curve, rows: np.ndarray) -> Iterator[tuple[float, np.n
     """Each steady set of brightest points, and the log likelihood ratio for its being a blend."""
     mag, err = curve.mag[rows], np.hypot(curve.err[rows], CALIBRATION_ERROR)
     ordered = np.sort(mag)[: int(_LARGEST_INTRUSION * len(mag)) + 1]
+    continuous = None
     for split in np.flatnonzero(np.diff(ordered) > _MIN_BLEND_GAP)[:_LEVELS_TRIED]:
         bright = mag <= ordered[split]
         pulls, share = (mag[bright] - median(mag[bright])) / err[bright], bright.mean()
@@ -193,4 +194,5 @@ def _bright_levels(curve: Curve, rows: np.ndarray) -> Iterator[tuple[float, np.n
         constant -= np.log(LEVEL_VARIANCE * np.sum(err[bright] ** -2)) / 2
         choices = np.log(np.where(bright, share, 1 - share)).sum()
         rest = log_likelihood(curve, rows[~bright])
-        yield constant + choices + rest - log_likelihood(curve, rows), bright
+        continuous = continuous or log_likelihood(curve, rows)
+        yield constant + choices + rest - continuous, bright

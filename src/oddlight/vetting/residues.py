@@ -30,6 +30,8 @@ def template(curve: Curve) -> Iterator[Fault]:
     """
     if np.ptp(curve.time) < _RESIDUE_DAYS or curve.sign.min() > 0:
         return
+    if not curve.transient and curve.sign.min() == 0 and _is_always_there(curve):
+        return
     # What lingers can outshine what is left of the outburst, which is then the curve's beginning.
     for peak in (_peak_time(curve), curve.time[0]):
         days = curve.time - peak
@@ -61,6 +63,13 @@ def template(curve: Curve) -> Iterator[Fault]:
         )
         yield Fault("in_template", sentence, np.any(list(levels.values()), axis=0), repair)
         return
+
+
+def _is_always_there(curve: Curve) -> bool:
+    """Whether every band is seen for long, and before the brightest point, as most stars are."""
+    spans = (curve.time[rows[-1]] - curve.time[rows[0]] for rows in curve.rows.values())
+    late_peak = _peak_time(curve) - curve.time[0] > _RESIDUE_DAYS
+    return late_peak and min(spans) > _RESIDUE_DAYS
 
 
 def _nights(curve: Curve, rows: np.ndarray) -> int:
