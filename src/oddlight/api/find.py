@@ -266,6 +266,7 @@ def _describe(
         "inputs": names,
         "options": options,
         "bands": recipe and recipe.bands,
+        "unused_bands": recipe.unused_bands(parts.census) if recipe else {},
         "partitions": len(parts.parts),
         "dropped": parts.dropped,
         "unread": parts.unread,
