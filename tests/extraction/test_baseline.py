@@ -39,6 +39,15 @@ def test_the_plateau_of_an_earlier_outburst_is_no_baseline():
     ).any()
 
 
+def test_a_bare_table_with_negative_fluxes_is_forced_photometry():
+    curves = oddlight.read(
+        forced(FLARE - 600)
+        .points.select("mjd", "flux", "flux_err")
+        .rename({"flux": "flux_uJy", "flux_err": "flux_err_uJy"})
+    )
+    np.testing.assert_allclose(removed(curves), -600, atol=2)
+
+
 def test_each_template_has_its_own_offset():
     field = np.arange(len(DAYS)) % 2
     curves = forced(FLARE + 30 * field, reference_id=field)

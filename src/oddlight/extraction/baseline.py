@@ -34,7 +34,7 @@ def subtract_baseline(curves: LightCurves) -> LightCurves:
     Parameters
     ----------
     curves : LightCurves
-        Only objects that have forced points and difference fluxes can change.
+        Only objects that have forced difference fluxes can change.
 
     Returns
     -------
@@ -43,7 +43,7 @@ def subtract_baseline(curves: LightCurves) -> LightCurves:
         has a significant offset. Apparent magnitudes stay as they are.
     """
     points = curves.points
-    if not {"flux", "flux_err"} <= set(points.columns) or not (points["kind"] == "forced").any():
+    if not {"flux", "flux_err"} <= set(points.columns):
         return curves
     offset = _offsets(curves)
     if not offset.any():
@@ -71,8 +71,13 @@ def _offsets(curves: LightCurves) -> np.ndarray:
     points, owner = curves.points, curves.owners
     applies = np.zeros(len(curves), bool)
     applies[owner[(points["kind"] == "forced").to_numpy()]] = True
-    if "photometry" in curves.objects.columns:
-        applies &= curves.objects["photometry"].ne_missing("apparent").to_numpy()
+    stated = curves.objects.get_column("photometry", default=curves.ids.clear(len(curves)))
+    # A bare table of fluxes calls its strong points detections, but no total flux is negative.
+    negative = owner[(points["flux"] < 0).fill_null(False).to_numpy()]
+    applies[negative] |= stated.is_null().to_numpy()[negative]
+    applies &= stated.ne_missing("apparent").to_numpy()
+    if not applies.any():
+        return np.zeros(points.height)
     templates = [name for name in ("band", "reference_id") if name in points.columns]
     usable = pl.col("good") & (pl.col("kind") != "limit") & pl.col("flux").is_not_null()
     rows = (

@@ -268,18 +268,13 @@ class Recipe:
             If the model has no such band, or none within 15% of the wavelength.
         """
         renames, stated = split_choices(bands)
-        own = {band: at for band, at in zip(self.bands, self.wavelengths, strict=True) if at}
         for name, given in stated.items():
-            distances = {band: abs(math.log(given / at)) for band, at in own.items()}
-            if min(distances.values(), default=math.inf) > math.log(_SIMILAR_WAVELENGTHS):
-                listed = (
-                    ", ".join(f"{band} at {at:.0f}" for band, at in own.items()) or "none known"
-                )
+            if (nearest := self._band_near(given)) is None:
                 raise OddlightError(
-                    f"band {name}: the model has no band near {given:g} angstrom ({listed}); "
-                    f"choose one by name, as in --band {name}={self.bands[0]}"
+                    f"band {name}: the model has no band near {given:g} angstrom; choose one of "
+                    f"{', '.join(self.bands)} by name, as in --band {name}={self.bands[0]}"
                 )
-            renames[name] = min(distances, key=distances.__getitem__)
+            renames[name] = nearest
         for name, target in renames.items():
             renames[name] = _renamed(target, {}, self.bands)
             if renames[name] not in self.bands:
@@ -287,6 +282,11 @@ class Recipe:
                     f"band {name}: the model has no band {target}, only {', '.join(self.bands)}"
                 )
         return replace(self, renames=tuple(sorted((dict(self.renames) | renames).items())))
+
+    def _band_near(self, angstrom: float) -> str | None:
+        own = zip(self.wavelengths, self.bands, strict=True)
+        ratios = [(max(at / angstrom, angstrom / at), band) for at, band in own if at]
+        return min(ratios)[1] if ratios and min(ratios)[0] <= _SIMILAR_WAVELENGTHS else None
 
     def with_features(self, extra_features: Sequence[CustomFeature] | None) -> Self:
         """A trained model's recipe, with the functions of the user's own features.
@@ -320,13 +320,15 @@ class Recipe:
         notes = []
         if unused := self.unused_bands(counts):
             listed = ", ".join(f"{count:,} in {band}" for band, count in unused.items())
-            example = max(unused, key=unused.__getitem__)
-            at = wavelength(example) or math.inf
-            nearest = min(self.bands, key=lambda band: abs((wavelength(band) or 0) - at))
             notes.append(
                 f"The model uses the bands {', '.join(self.bands)}, so some points were not used: "
-                f"{listed}. To take one band as another: --band {example}={nearest}."
+                f"{listed}."
             )
+            for name in unused:
+                at = wavelength(name)  # a known band is offered only one of like wavelength
+                if like := self._band_near(at) if at else self.bands[-1]:
+                    notes[-1] += f" To take one band as another: --band {name}={like}."
+                    break
         present = set(map(self.band_for, _band_counts(counts)))
         pairs = zip(self.bands, self.wavelengths, strict=True)
         unknown = [band for band, at in pairs if at is None and band in present]
