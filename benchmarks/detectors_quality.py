@@ -1,8 +1,9 @@
 """The ALeRCE paper's six detectors in its leave-one-class-out test, on five real samples.
 
-    python -m benchmarks.detectors_quality -o FOLDER [SAMPLE ...]
+    python -m benchmarks.detectors_quality -o FOLDER [--patience EPOCHS] [SAMPLE ...]
 
-A sample takes about five minutes. Those that FOLDER already holds are only printed.
+With --patience, only the paper's two chosen networks run. A sample takes about three minutes.
+Those that FOLDER already holds are only printed.
 """
 
 import argparse
@@ -25,11 +26,13 @@ SAMPLES = {
 }
 
 
-def measure(name, folder):
+def measure(name, folder, patience):
     inputs, labels = (data_folder() / path for path in SAMPLES[name])
-    detectors = [word for detector in PAPER_DETECTORS for word in ("--detector", detector)]
+    detectors = ("ae", "mcdsvdd") if patience else PAPER_DETECTORS
+    options = [word for detector in detectors for word in ("--detector", detector)]
+    options += ["--patience", patience] if patience else []
     cost = run_command(
-        "evaluate", inputs, "--labels", labels, "--set", "alerce", *detectors, "-o", folder
+        "evaluate", inputs, "--labels", labels, "--set", "alerce", *options, "-o", folder
     )
     print(f"{name}: {cost.wall:.0f} s, {cost.cpu:.0f} s of CPU, {cost.gigabytes:.1f} GB")
 
@@ -50,8 +53,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("samples", nargs="*", default=list(SAMPLES))
     parser.add_argument("-o", "--output", type=Path, required=True)
+    parser.add_argument("--patience", type=int)
     options = parser.parse_args()
     for sample in options.samples:
         if not (options.output / sample / "auroc.csv").exists():
-            measure(sample, options.output / sample)
+            measure(sample, options.output / sample, options.patience)
         show(sample, options.output / sample)

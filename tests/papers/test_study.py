@@ -360,6 +360,16 @@ def test_a_map_keeps_neighbours_as_well_as_scikit_learns():
     assert trustworthiness(X, maps.tsne(X, 0)) > trustworthiness(X, peer) - 0.005
 
 
+def test_our_own_feature_table_is_studied_like_its_light_curves():
+    survey, options = simulate(30, survey="vst"), {"detector": "ocsvm", "seeds": 1}
+    table = oddlight.features(survey.curves, feature_set="agn").table
+    first, second = (
+        oddlight.study(given, labels=survey.labels, **options) for given in (survey.curves, table)
+    )
+    assert first.features == second.features
+    assert_frame_equal(first.scores, second.scores)
+
+
 def test_a_users_figure_is_not_overwritten(tmp_path):
     table, labels = own_table()
     (tmp_path / "figures").mkdir()

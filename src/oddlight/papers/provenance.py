@@ -73,8 +73,14 @@ def describe_origin(info: Mapping[str, Any], paper: str) -> dict[str, str]:
     lines = {_INPUTS[role]: name for role, name in info["inputs"].items()}
     lines["Input"] += " (light curves)" if info["measured"] else " (a feature table)"
     options = (
-        f"{name.replace('_', ' ')} {', '.join(map(str, value)) if type(value) is list else value}"
+        f"{name.replace('_', ' ')}: {_option_text(value)}"
         for name, value in info["options"].items()
-        if value or (value is not False and value == 0)
+        if value or name == "seed"
     )
     return lines | {"Method": paper, "Options": "; ".join(options)}
+
+
+def _option_text(value: object) -> str:
+    if isinstance(value, Mapping):
+        value = [f"{key}={item}" for key, item in value.items()]
+    return ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)

@@ -16,6 +16,7 @@ from oddlight.execution.loading import LoadedInput
 from oddlight.execution.measuring import require_measured, with_merged_ids
 from oddlight.extraction import Feature, describe, standardise_table, table_schema
 from oddlight.extraction.family import Category
+from oddlight.extraction.sets import BOOKKEEPING
 from oddlight.model import MIN_TRAINING_OBJECTS, feature_matrix
 from oddlight.papers.study.findings import CATEGORIES, MatchedColumn, StudySample
 
@@ -109,6 +110,8 @@ def build_sample(
     schema = table_schema(table.columns, choices.feature_set or "default")
     is_ours = "n_points" in schema and schema["n_points"].role == "bookkeeping"
     measurements = [name for name, column in schema.items() if column.role == "measurement"]
+    if is_ours and not choices.feature_set:  # some are inputs only of the set that lists them
+        measurements = [name for name in measurements if name not in BOOKKEEPING]
     columns = _chosen_columns(table.columns[1:], measurements, choices, notes)
     matched = _named(choices.match, table.columns[1:])
 
@@ -118,9 +121,10 @@ def build_sample(
         table, skipped = table.filter(~unfit), pl.concat([skipped, left_out])
         require_measured(table.height, skipped.lazy(), "the input")
         if table.height < MIN_TRAINING_OBJECTS:
+            why = "".join(f", most as: {text}" for text in skipped["reason"].mode().sort()[:1])
             raise OddlightError(
                 f"a study takes at least {MIN_TRAINING_OBJECTS} usable objects, and the input has "
-                f"{table.height} ({skipped.height} more were skipped)"
+                f"{table.height} ({skipped.height} more were skipped{why})"
             )
 
     def is_labelled() -> np.ndarray:
