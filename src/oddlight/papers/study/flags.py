@@ -1,6 +1,7 @@
 """Scores and flags, their stability over seeds, and their distribution among the labels."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -8,7 +9,7 @@ from scipy import stats
 
 from oddlight.detectors.folds import ScaledScorer
 from oddlight.detectors.registry import DetectorKind
-from oddlight.model import feature_matrix, fit_model
+from oddlight.model import Model, feature_matrix, fit_model
 from oddlight.papers.study.findings import Flags, StudySample
 
 PAPER_DETECTOR = "agn-ae"
@@ -26,23 +27,27 @@ def flag(
         if published:
             network.set_params(starting_rate=None)
         scorer = ScaledScorer.fit(sample.X[sample.training], None, network, kind.scaling)
-
-        def score_of(rows: pl.DataFrame) -> np.ndarray:
-            return scorer.score_matrix(feature_matrix(rows, sample.names))
+        score_of = partial(_network_scores, scorer, sample.names)
     else:
         # Without dropout, the others score the objects that they learned from too low. A model
         # gives those out-of-fold scores.
         known = table.filter(sample.training)
         model = fit_model(known, detector=kind, columns=sample.names, seed=seed)
-
-        def score_of(rows: pl.DataFrame) -> np.ndarray:
-            return model.score(rows)["score"].to_numpy()
+        score_of = partial(_model_scores, model)
 
     score = score_of(table)
     reference = np.sort(score[sample.training])
     p_value = 1 - np.searchsorted(reference, score) / len(reference)
     cutoff = float(np.quantile(reference, 1 - threshold))
     return Flags(score, p_value, cutoff, kind.name == PAPER_DETECTOR, score_of)
+
+
+def _network_scores(scorer: ScaledScorer, names: list[str], table: pl.DataFrame) -> np.ndarray:
+    return scorer.score_matrix(feature_matrix(table, names))
+
+
+def _model_scores(model: Model, table: pl.DataFrame) -> np.ndarray:
+    return model.score(table)["score"].to_numpy()
 
 
 def rate(flagged: np.ndarray, name: str = "fraction") -> dict[str, float | None]:

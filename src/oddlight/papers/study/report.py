@@ -305,8 +305,8 @@ def _curves(findings: Findings) -> Blocks:
 def _title(row: Mapping[str, Any]) -> str:
     if not row.get("description"):
         return ""
-    doubt = "" if row["sampling"] in (None, DOES_NOT_EXPLAIN) else f"; sampling {row['sampling']}"
-    return f"{row['description']} ({'tail' if row['tail'] else 'non-tail'}){doubt}"
+    verdict = "" if row["sampling"] in (None, DOES_NOT_EXPLAIN) else f"; sampling {row['sampling']}"
+    return f"{row['description']} ({'tail' if row['tail'] else 'non-tail'}){verdict}"
 
 
 _STEPS = (
