@@ -19,8 +19,8 @@ AGN_PAPER = (
     "curves with autoencoders”"
 )
 _DETECTORS = {
-    "default": "oddlight's own, in neither paper. It adds up how rare several kinds of evidence are: "
-    "the distance from the nearest training objects and, with classes, the uncertainty and "
+    "default": "oddlight's own, in neither paper. It adds up how rare several kinds of evidence "
+    "are: the distance from the nearest training objects and, with classes, the uncertainty and "
     "disagreement of classifiers.",
     "iforest": "Isolation forest: how few random splits of the features set an object apart.",
     "ocsvm": "One-class support vector machine: how far an object lies outside a smooth boundary "

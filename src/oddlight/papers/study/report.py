@@ -147,6 +147,11 @@ def _control(findings: Findings) -> Blocks:
         f"of it in {' and '.join(names)}. No control serves twice for one label; "
         "matched_pairs.csv lists them."
     )
+    if findings.flags.is_error and not sample.training.all():
+        yield (
+            "The autoencoder learned from the controls and not from the labelled objects, which "
+            "alone can raise a label's rate by a percentage point or two."
+        )
     for name, column in zip(names, sample.matching, strict=True):
         medians = rates[f"median_{column.name}", f"control_median_{column.name}"].rows()
         cells = [None if own is None else f"{own:.4g} / {other:.4g}" for own, other in medians]
