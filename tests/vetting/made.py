@@ -3,7 +3,7 @@
 import numpy as np
 from hypothesis import strategies as st
 
-from oddlight.vetting.curve import Curve
+from oddlight.vetting.curve import Detections
 
 START = 60000.3
 
@@ -17,7 +17,7 @@ def curve_of(*bands, transient=True, period=np.nan, err=0.04, sign=0, unseen=(),
     signs = np.broadcast_to(sign(time) if callable(sign) else sign, time.shape)
     limits = np.array(unseen, float).reshape(-1, 3) + np.array([START, 0, 0])
     columns = (START + time, mag, np.full(len(mag), err), band, signs)
-    return Curve(*(c[order] for c in columns), ("g", "r"), transient, period, limits)
+    return Detections(*(c[order] for c in columns), ("g", "r"), transient, period, limits)
 
 
 def supernova(days, peak=17.5):

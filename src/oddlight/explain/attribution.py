@@ -16,7 +16,7 @@ from oddlight.extraction.default.outburst import FADE_DAYS
 from oddlight.model import Model
 from oddlight.model.model import PROFILE_QUANTILES
 from oddlight.vetting import believable_periods
-from oddlight.vetting.curve import Curve, each_curve
+from oddlight.vetting.curve import Detections, each_curve
 from oddlight.vetting.photometry import curve_facts, without_residues
 
 REASONS = 5
@@ -130,7 +130,11 @@ def _explain(
 
 
 def _worded(
-    feature: Feature, value: float, spread: dict[str, float], class_name: str, curve: Curve | None
+    feature: Feature,
+    value: float,
+    spread: dict[str, float],
+    class_name: str,
+    curve: Detections | None,
 ) -> str:
     """A reason, fitted to what the object's plot shows."""
     peers, colour = Peers.of(class_name), "colour"
@@ -177,7 +181,7 @@ def _leading(
 
 def _curves_of(
     model: Model, table: pl.DataFrame, curves: LightCurves | None, branch: np.ndarray
-) -> list[Curve | None]:
+) -> list[Detections | None]:
     """Each row's curve, without the points that are not the object's own."""
     found = {}
     if curves is not None and model.recipe is not None:

@@ -13,10 +13,10 @@ from oddlight.explain.outbursts import (
     series,
 )
 from oddlight.explain.variables import lasting, periodic
-from oddlight.vetting.curve import Curve, median
+from oddlight.vetting.curve import Detections, median
 
 
-def headline(curve: Curve, typical: Typical) -> str:
+def headline(curve: Detections, typical: Typical) -> str:
     """Say what `curve` did, in the band that shows it best."""
     if not curve.rows or np.mean(curve.sign < 0) > 0.5:
         return _below_reference(curve)
@@ -30,7 +30,7 @@ def headline(curve: Curve, typical: Typical) -> str:
     return lasting(curve, band)
 
 
-def _telling(curve: Curve, band: int) -> float:
+def _telling(curve: Detections, band: int) -> float:
     """How much a band shows: its rise plus its fall, with some weight on its number of nights."""
     nights = series(curve, band)
     peak = (nights.mag + nights.err).argmin()
@@ -41,7 +41,7 @@ def _telling(curve: Curve, band: int) -> float:
     ) ** 0.5
 
 
-def _is_one_hill(curve: Curve, band: int) -> bool:
+def _is_one_hill(curve: Detections, band: int) -> bool:
     """Whether most of a lasting source's nights trace a single large, smooth outburst."""
     mag = curve.nightly[band].mag
     if len(mag) < FEWEST_NIGHTS or np.ptp(mag) < 2 * PEAK_DEPTH:
@@ -56,7 +56,7 @@ def _is_one_hill(curve: Curve, band: int) -> bool:
     )
 
 
-def _below_reference(curve: Curve) -> str:
+def _below_reference(curve: Detections) -> str:
     negative = curve.sign < 0
     deepest = np.where(negative, curve.mag, np.inf).argmin()
     return (

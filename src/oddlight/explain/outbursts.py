@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oddlight.explain.words import counted, duration, times_as_fast
-from oddlight.vetting.curve import Curve, Nightly, median
+from oddlight.vetting.curve import Detections, Nightly, median
 
 SIGNIFICANT = 3.0  # errors; a smaller change is not said
 LEAST_CHANGE = 0.1  # mag; nor is one below this
@@ -28,7 +28,7 @@ class Typical(NamedTuple):
     fading: Mapping[float, float]
 
 
-def series(curve: Curve, band: int) -> Nightly:
+def series(curve: Detections, band: int) -> Nightly:
     """A band's nights; or its points while they are few, as a fast transient changes in hours."""
     rows = curve.rows[band]
     if curve.night[-1] > 0 and len(rows) >= FEWEST_NIGHTS:
@@ -36,7 +36,7 @@ def series(curve: Curve, band: int) -> Nightly:
     return Nightly(curve.night[rows], curve.time[rows], curve.mag[rows], curve.err[rows])
 
 
-def outburst(curve: Curve, band: int, typical: Typical) -> str:
+def outburst(curve: Detections, band: int, typical: Typical) -> str:
     """The rise, peak and fade in `band`, or its two brightest peaks if it has several."""
     nights, peaks = series(curve, band), peaks_of(curve, band)
     time, mag = nights.time, nights.mag
@@ -87,7 +87,7 @@ def outburst(curve: Curve, band: int, typical: Typical) -> str:
     return f"{text}{_colour(curve, time[peak], time[last])}."
 
 
-def one_night(curve: Curve, band: int) -> str:
+def one_night(curve: Detections, band: int) -> str:
     """What `band` shows of an object that was detected on a single night."""
     points = series(curve, band)
     text = f"Detected on one night, MJD {points.time[0]:.1f}, at magnitude {points.mag[0]:.1f}"
@@ -102,7 +102,7 @@ def one_night(curve: Curve, band: int) -> str:
     return f"{text}{_colour(curve, points.time[0], points.time[-1])}."
 
 
-def peaks_of(curve: Curve, band: int) -> list[int]:
+def peaks_of(curve: Detections, band: int) -> list[int]:
     """The brightest night of each hill that two detections support, in order of time."""
     nights = series(curve, band)
     mag = nights.mag
@@ -131,7 +131,7 @@ def _change(nights: Nightly, first: int, last: int) -> float:
     return float(change) if abs(change) > max(min(noise, PEAK_DEPTH), LEAST_CHANGE) else 0.0
 
 
-def _since_limit(curve: Curve, band: int, nights: Nightly, first: int = 0) -> str:
+def _since_limit(curve: Detections, band: int, nights: Nightly, first: int = 0) -> str:
     """How far a detection is above the limit before it that shows the fastest rise."""
     time, limit = curve.unseen[curve.unseen[:, 1] == band][:, ::2].T
     wait, rise = nights.time[first] - time, limit - nights.mag[first]
@@ -152,7 +152,7 @@ def _pace(faded: float, days: float, typical: Typical) -> str:
     return f", {pace} as {typical.member}" if pace else ""
 
 
-def _colour(curve: Curve, start: float, stop: float) -> str:
+def _colour(curve: Detections, start: float, stop: float) -> str:
     """The g − r colour from about `start` to `stop`, where it is notable."""
     by_name = {curve.band_names[band]: nights for band, nights in curve.nightly.items()}
     if "g" not in by_name or "r" not in by_name:

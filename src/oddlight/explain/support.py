@@ -12,7 +12,7 @@ from oddlight.extraction.default import flux, outburst
 from oddlight.extraction.default.series import NIGHT
 from oddlight.model import Model, feature_matrix
 from oddlight.vetting import believable_periods
-from oddlight.vetting.curve import Curve, median
+from oddlight.vetting.curve import Detections, median
 from oddlight.vetting.features import FROM_PERIOD
 
 _LEAST_REACH = 3.0  # days; a detection this near a day, or a quarter of its phase, measures it
@@ -71,7 +71,7 @@ def measured(
     table: pl.DataFrame,
     names: list[str],
     features: list[Feature],
-    curves: list[Curve | None],
+    curves: list[Detections | None],
     dilation: np.ndarray | float = 1.0,
 ) -> np.ndarray:
     """Objects x features: whether the value may be quoted.
@@ -125,7 +125,7 @@ def measured(
     return given
 
 
-def _steepest(curve: Curve, side: int) -> float:
+def _steepest(curve: Detections, side: int) -> float:
     """The fastest fade (+1) or rise (-1) within any one band, in mag/day."""
     steps = ((np.diff(curve.mag[rows]), np.diff(curve.time[rows])) for rows in curve.rows.values())
     return max(
@@ -133,7 +133,7 @@ def _steepest(curve: Curve, side: int) -> float:
     )
 
 
-def _bands_between(curve: Curve, start: Any, end: Any) -> Any:
+def _bands_between(curve: Detections, start: Any, end: Any) -> Any:
     """The number of bands with a detection between two times, or between arrays of them."""
     times = (nights.time for nights in curve.nightly.values())
     return sum(
@@ -142,7 +142,7 @@ def _bands_between(curve: Curve, start: Any, end: Any) -> Any:
 
 
 def stretch(
-    feature: Feature, values: dict[str, Any], curve: Curve | None, dilation: float
+    feature: Feature, values: dict[str, Any], curve: Detections | None, dilation: float
 ) -> tuple[float, float] | None:
     """The first and last MJD that a feature is about; None if it is about the whole curve.
 
@@ -167,7 +167,7 @@ def stretch(
     return start, end
 
 
-def _points_of(name: str, values: dict[str, Any], curve: Curve) -> np.ndarray:
+def _points_of(name: str, values: dict[str, Any], curve: Detections) -> np.ndarray:
     """The times of the one night, or the separate outburst, that a feature is about."""
     if name in (*_AT_BRIGHTEST, "faintest_night"):
         side = 1 if name == "faintest_night" else -1

@@ -4,7 +4,7 @@ import numpy as np
 
 from oddlight.explain.outbursts import FEWEST_NIGHTS, LEAST_CHANGE, SIGNIFICANT
 from oddlight.explain.words import counted, duration
-from oddlight.vetting.curve import Curve, median, scatter
+from oddlight.vetting.curve import Detections, median, scatter
 
 _EVENT_SIGMAS = 4.0  # of the usual scatter, for an outburst or a dip to stand out
 _PHASES = 100
@@ -12,7 +12,7 @@ _EDGE = 0.02  # share of a fold's points at each extreme that may be noise
 _ECLIPSE_DEPTH = 3.0  # times further below the median than the maximum is above it
 
 
-def periodic(curve: Curve, band: int) -> str:
+def periodic(curve: Detections, band: int) -> str:
     """The period, and the range or the depth of the eclipses in `band`."""
     rows = curve.rows[band]
     phase = curve.time[rows] / curve.period % 1
@@ -30,7 +30,7 @@ def periodic(curve: Curve, band: int) -> str:
     )
 
 
-def lasting(curve: Curve, band: int) -> str:
+def lasting(curve: Detections, band: int) -> str:
     """The events in `band`, or else its drift, or else its range."""
     nights, rows, in_band = curve.nightly[band], curve.rows[band], curve.in_band(band)
     time, mag, usual = nights.time, nights.mag, median(nights.mag)
@@ -59,7 +59,7 @@ def lasting(curve: Curve, band: int) -> str:
     )
 
 
-def _events(curve: Curve, band: int) -> str:
+def _events(curve: Detections, band: int) -> str:
     """Outbursts, flares or dips that stand out from a usual level."""
     nights, rows = curve.nightly[band], curve.rows[band]
     usual = median(nights.mag)

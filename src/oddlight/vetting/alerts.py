@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from oddlight.vetting.curve import Curve, Fault, removing
+from oddlight.vetting.curve import Detections, Fault, removing
 
 ASTEROID_ARCSEC = 5.0  # ephemerides of numbered asteroids are better than this
 DOUBTFUL_SCORE = 0.5  # a real-bogus classifier's own boundary
@@ -15,7 +15,7 @@ _STILL_DAYS = 0.007  # ten minutes, in which a main-belt asteroid moves several 
 _SCORES = ("drb", "reliability")  # ZTF's older `rb` is applied as a cut when reading
 
 
-def negative_spikes(curve: Curve) -> Iterator[Fault]:
+def negative_spikes(curve: Detections) -> Iterator[Fault]:
     """Negative subtractions far stronger than the positive ones around them in the same night."""
     spikes = np.zeros(len(curve.time), bool)
     for band, nights in curve.nightly.items():
@@ -36,7 +36,7 @@ def negative_spikes(curve: Curve) -> Iterator[Fault]:
         yield Fault("bad_subtraction", sentence, spikes, removing(spikes))
 
 
-def alert_faults(curve: Curve, fields: Mapping[str, Any]) -> Iterator[Fault]:
+def alert_faults(curve: Detections, fields: Mapping[str, Any]) -> Iterator[Fault]:
     """Check an object against its alerts' fields, which may be absent or null."""
     if (differences := curve.differences or curve).sign.min() < 0:
         yield from negative_spikes(differences)

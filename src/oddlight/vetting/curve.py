@@ -26,7 +26,7 @@ class Nightly(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Curve:
+class Detections:
     """One object's good detections, in order of time.
 
     Attributes
@@ -46,7 +46,7 @@ class Curve:
         In days; NaN without a believable one.
     unseen : numpy.ndarray
         Time, band and limiting magnitude of the visits without a detection, shape (m, 3).
-    differences : Curve or None
+    differences : Detections or None
         The same points in difference magnitudes, if `mag` has the reference source added.
     """
 
@@ -59,7 +59,7 @@ class Curve:
     transient: bool
     period: float
     unseen: np.ndarray
-    differences: "Curve | None" = None
+    differences: "Detections | None" = None
 
     @cached_property
     def night(self) -> np.ndarray:
@@ -152,7 +152,7 @@ def group_medians(
 
 def each_curve(
     curves: LightCurves, recipe: Recipe, facts: pl.DataFrame
-) -> Iterator[tuple[str, Curve]]:
+) -> Iterator[tuple[str, Detections]]:
     """The id and curve of each object in `facts`: `object_id`, `transient` and `period`.
 
     A transient's magnitudes are as delivered, and a lasting source's of the recipe's kind. With
@@ -174,7 +174,7 @@ def each_curve(
             rows = rows[strong] if strong.any() else rows
         below, positive = points.sign[rows] < 0, int(name in signed)
         short_lived, period = known[name]
-        delivered = Curve(
+        delivered = Detections(
             time=points.time[rows],
             mag=points.raw_mag[rows],
             err=points.raw_err[rows],

@@ -7,7 +7,7 @@ import numpy as np
 from oddlight.vetting.curve import (
     CALIBRATION_ERROR,
     SEASON_GAP,
-    Curve,
+    Detections,
     Fault,
     Nightly,
     median,
@@ -38,7 +38,7 @@ _LEAST_INTRUSION = 0.05  # share of a band's points; fewer are lone points or br
 _LARGEST_INTRUSION = 0.75  # share of a band's points; more than this is the object itself
 
 
-def step(curve: Curve, comparison: Comparison) -> Iterator[Fault]:
+def step(curve: Detections, comparison: Comparison) -> Iterator[Fault]:
     """A jump between two visits, after which the curve carries on as before.
 
     It is shown to be a fault if another band runs on unbroken, or if it is too sudden for a
@@ -82,7 +82,7 @@ def step(curve: Curve, comparison: Comparison) -> Iterator[Fault]:
     yield Fault("step", sentence, edges, -jump * (moved & later), needs_period=not pinned)
 
 
-def _likeliest_step(curve: Curve, comparison: Comparison) -> tuple[float, dict[int, int]]:
+def _likeliest_step(curve: Detections, comparison: Comparison) -> tuple[float, dict[int, int]]:
     """The time of the best step over all bands, and which gap of each band holds it.
 
     There are no gaps if a continuous curve, or one bad night, explains the points as well.
@@ -102,7 +102,7 @@ def _likeliest_step(curve: Curve, comparison: Comparison) -> tuple[float, dict[i
     return cuts[best], {band: gap[best] for band, gap in across.items() if gap[best] >= 0}
 
 
-def _holds(curve: Curve, nights: Nightly, gap: int, jump: float) -> bool:
+def _holds(curve: Detections, nights: Nightly, gap: int, jump: float) -> bool:
     """Whether a jump stands alone: the nights beside it neither lead into it nor undo it."""
     before, after = nights.mag[: gap + 1], nights.mag[gap + 1 :]
     if min(len(before), len(after)) < _HOLDING_NIGHTS:
@@ -128,7 +128,7 @@ def _holds(curve: Curve, nights: Nightly, gap: int, jump: float) -> bool:
     return bool(own > 1 - _RESOLVED and beside.max() - noise < _RESOLVED * min(own, 1))
 
 
-def references(curve: Curve, reference: np.ndarray) -> Iterator[Fault]:
+def references(curve: Detections, reference: np.ndarray) -> Iterator[Fault]:
     """Reference images or fields, numbered in `reference`, that each hold a level of their own."""
     repair = np.zeros(len(curve.time))
     for rows in curve.rows.values():
@@ -148,7 +148,7 @@ def references(curve: Curve, reference: np.ndarray) -> Iterator[Fault]:
         yield Fault("mixed_references", sentence, repair != 0, repair)
 
 
-def blend(curve: Curve, comparison: Comparison) -> Iterator[Fault]:
+def blend(curve: Detections, comparison: Comparison) -> Iterator[Fault]:
     """A steady, brighter level that takes the object's place at random.
 
     One continuous curve through all points is compared with one through the others and a constant.
@@ -176,7 +176,7 @@ def blend(curve: Curve, comparison: Comparison) -> Iterator[Fault]:
         yield Fault("blend", sentence, intruder, removing(intruder))
 
 
-def _bright_levels(curve: Curve, rows: np.ndarray) -> Iterator[tuple[float, np.ndarray]]:
+def _bright_levels(curve: Detections, rows: np.ndarray) -> Iterator[tuple[float, np.ndarray]]:
     """Each steady set of brightest points, and the log likelihood ratio for its being a blend."""
     mag, err = curve.mag[rows], np.hypot(curve.err[rows], CALIBRATION_ERROR)
     ordered = np.sort(mag)[: int(_LARGEST_INTRUSION * len(mag)) + 1]

@@ -7,7 +7,7 @@ import numpy as np
 
 from oddlight.vetting.curve import (
     CALIBRATION_ERROR,
-    Curve,
+    Detections,
     Fault,
     group_medians,
     median,
@@ -35,7 +35,7 @@ _PHASE_NEIGHBOURS = 4  # on each side
 _FOLD_NIGHTS = 20  # fewer do not trace a fold
 
 
-def outliers(curve: Curve, comparison: Comparison) -> Iterator[Fault]:
+def outliers(curve: Detections, comparison: Comparison) -> Iterator[Fault]:
     """Lone points and whole nights far from the fold or, without a period, the smooth curve.
 
     Points that support each other, and change within the night, are an event and not a fault.
@@ -77,7 +77,7 @@ def outliers(curve: Curve, comparison: Comparison) -> Iterator[Fault]:
 
 
 def _lone_points(
-    curve: Curve, lone: np.ndarray, miss: np.ndarray, model: str, alone: bool
+    curve: Detections, lone: np.ndarray, miss: np.ndarray, model: str, alone: bool
 ) -> Fault:
     worst = (abs(miss) * lone).argmax()
     where = f"at MJD {curve.time[worst]:.2f}{curve.in_band(curve.band[worst])}"
@@ -92,7 +92,7 @@ def _lone_points(
 
 
 def _shifted_night(
-    curve: Curve, shifted: np.ndarray, miss: np.ndarray, model: str, folded: bool
+    curve: Detections, shifted: np.ndarray, miss: np.ndarray, model: str, folded: bool
 ) -> Fault:
     night = curve.night[shifted][0]
     sentence = (
@@ -106,7 +106,7 @@ def _shifted_night(
     return Fault("bad_night", sentence, shifted, removing(shifted), needs_period=not pinned)
 
 
-def _recurs(curve: Curve, night: np.ndarray, miss: np.ndarray) -> bool:
+def _recurs(curve: Detections, night: np.ndarray, miss: np.ndarray) -> bool:
     """Whether a lasting source is about as faint, or as bright, on other nights."""
     band, side = curve.band[night][0], np.sign(miss[night][0])
     if curve.transient or band not in curve.rows:
@@ -121,7 +121,7 @@ def _by(miss: float) -> str:
     return f"{abs(miss):.1f} mag {'fainter' if miss > 0 else 'brighter'}"
 
 
-def night_evidence(curve: Curve, comparison: Comparison) -> np.ndarray:
+def night_evidence(curve: Detections, comparison: Comparison) -> np.ndarray:
     """For each night, the log likelihood ratio for leaving it out, over the bands that it is a
     spike in. A night on a steep rise or fall is none, nor is a transient's early peak."""
     evidence = np.zeros(curve.night[-1] + 1)
@@ -144,7 +144,7 @@ def night_evidence(curve: Curve, comparison: Comparison) -> np.ndarray:
     return evidence
 
 
-def erratic(curve: Curve) -> Iterator[Fault]:
+def erratic(curve: Detections) -> Iterator[Fault]:
     """Many large jumps between exposures minutes apart. Always a note: some stars do that."""
     jumping, pairs, jumps = np.zeros(len(curve.time), bool), 0, 0
     for rows in curve.rows.values():
@@ -161,7 +161,7 @@ def erratic(curve: Curve) -> Iterator[Fault]:
         yield Fault("erratic", sentence, jumping)
 
 
-def _from_smooth(curve: Curve, comparison: Comparison) -> tuple[np.ndarray, np.ndarray]:
+def _from_smooth(curve: Detections, comparison: Comparison) -> tuple[np.ndarray, np.ndarray]:
     """Each point's departure from its night's median or, in the one night that is best left out
     of the smooth curve, from that curve; and the departure's error."""
     miss, sigma = np.zeros(len(curve.time)), np.full(len(curve.time), np.inf)
@@ -185,7 +185,7 @@ def _from_smooth(curve: Curve, comparison: Comparison) -> tuple[np.ndarray, np.n
     return miss, sigma
 
 
-def _from_colour(curve: Curve) -> tuple[np.ndarray, np.ndarray]:
+def _from_colour(curve: Detections) -> tuple[np.ndarray, np.ndarray]:
     """Departures from what another band predicts within hours, for a band too sparse to judge
     alone. The first night is left out, where a transient changes within hours."""
     miss, sigma = np.zeros(len(curve.time)), np.full(len(curve.time), np.inf)
@@ -218,7 +218,7 @@ def _from_colour(curve: Curve) -> tuple[np.ndarray, np.ndarray]:
     return miss, sigma
 
 
-def _from_fold(curve: Curve) -> tuple[np.ndarray, np.ndarray]:
+def _from_fold(curve: Detections) -> tuple[np.ndarray, np.ndarray]:
     """Each point's departure from other nights at its phase, and the departure's error."""
     miss, sigma = np.zeros(len(curve.time)), np.full(len(curve.time), np.inf)
     phase = curve.time / curve.period % 1

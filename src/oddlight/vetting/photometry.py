@@ -14,7 +14,7 @@ from oddlight.model.taxonomy import ONE_BRANCH
 from oddlight.vetting import levels, residues
 from oddlight.vetting.alerts import alert_faults
 from oddlight.vetting.concerns import Concern, is_ordinary
-from oddlight.vetting.curve import Curve, Fault, each_curve
+from oddlight.vetting.curve import Detections, Fault, each_curve
 from oddlight.vetting.features import looks_transient
 from oddlight.vetting.outliers import erratic, outliers
 from oddlight.vetting.periods import believable_periods
@@ -34,7 +34,7 @@ def curve_facts(model: Model, table: pl.DataFrame, branch: pl.Series) -> pl.Data
     )
 
 
-def faults_of(curve: Curve, reference: np.ndarray | None = None) -> list[Fault]:
+def faults_of(curve: Detections, reference: np.ndarray | None = None) -> list[Fault]:
     """The faults of one curve. `reference` numbers the reference image of each point."""
     # A second level upsets the smooth curve, so the lesser checks would only repeat it.
     if found := [*residues.template(curve.differences or curve)]:
@@ -49,7 +49,7 @@ def faults_of(curve: Curve, reference: np.ndarray | None = None) -> list[Fault]:
     return found
 
 
-def without_residues(curve: Curve) -> Curve:
+def without_residues(curve: Detections) -> Detections:
     """A transient's own points: without a template's residue, strays, a blend or bad points."""
     if not curve.transient:
         return curve

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from oddlight.vetting.curve import SEASON_GAP, Curve, Fault, median, removing, scatter
+from oddlight.vetting.curve import SEASON_GAP, Detections, Fault, median, removing, scatter
 
 _OUTBURST_DAYS = (-100.0, 150.0)  # from peak; most supernovae are gone outside these
 _RESIDUE_NIGHTS = 6  # fewer cannot show that a level holds
@@ -23,7 +23,7 @@ _STRAY_NIGHTS = 2  # more in one group may be a precursor or a second outburst
 _BLIND_DAYS = 35.0  # a supernova rises and falls within a gap this long
 
 
-def template(curve: Curve) -> Iterator[Fault]:
+def template(curve: Detections) -> Iterator[Fault]:
     """A level that holds for years away from the outburst: the reference image has its light.
 
     It must be negative where signs are known, and no forced point or limit may contradict it.
@@ -65,18 +65,18 @@ def template(curve: Curve) -> Iterator[Fault]:
         return
 
 
-def _is_always_there(curve: Curve) -> bool:
+def _is_always_there(curve: Detections) -> bool:
     """Whether every band is seen for long, and before the brightest point, as most stars are."""
     spans = (curve.time[rows[-1]] - curve.time[rows[0]] for rows in curve.rows.values())
     late_peak = _peak_time(curve) - curve.time[0] > _RESIDUE_DAYS
     return late_peak and min(spans) > _RESIDUE_DAYS
 
 
-def _nights(curve: Curve, rows: np.ndarray) -> int:
+def _nights(curve: Detections, rows: np.ndarray) -> int:
     return len(set(curve.night[rows].tolist()))
 
 
-def _erupts(curve: Curve, away: np.ndarray, levels: dict[int, np.ndarray]) -> bool:
+def _erupts(curve: Detections, away: np.ndarray, levels: dict[int, np.ndarray]) -> bool:
     """Whether some band shows an outburst: above its level or, without one, its faintest."""
     for band, rows in curve.rows.items():
         own = rows[~away[rows]]
@@ -88,7 +88,9 @@ def _erupts(curve: Curve, away: np.ndarray, levels: dict[int, np.ndarray]) -> bo
     return False
 
 
-def _is_no_baseline(curve: Curve, peak: float, levels: dict[int, np.ndarray], erupts: bool) -> bool:
+def _is_no_baseline(
+    curve: Detections, peak: float, levels: dict[int, np.ndarray], erupts: bool
+) -> bool:
     """Without signs: whether the levels are not simply a star or a host galaxy at rest.
 
     Those are seen in every band, and before the outburst. A residue leaves a band empty that
@@ -118,13 +120,13 @@ def _is_no_baseline(curve: Curve, peak: float, levels: dict[int, np.ndarray], er
     return bool(curve.transient and len(curve.rows) > 1 and shown)
 
 
-def _peak_time(curve: Curve) -> float:
+def _peak_time(curve: Detections) -> float:
     """The middle time of the five brightest points, which one bad night cannot move."""
     brightest = np.argsort(np.where(curve.sign < 0, np.inf, curve.mag), kind="stable")[:5]
     return median(curve.time[brightest])
 
 
-def _holds(curve: Curve, late: np.ndarray) -> bool:
+def _holds(curve: Detections, late: np.ndarray) -> bool:
     time, mag, sign = curve.time[late], curve.mag[late], curve.sign[late]
     half = len(mag) // 2
     forced_misses = (
@@ -143,7 +145,7 @@ def _holds(curve: Curve, late: np.ndarray) -> bool:
     )
 
 
-def _restored(curve: Curve, levels: list[np.ndarray], peak: float) -> np.ndarray:
+def _restored(curve: Detections, levels: list[np.ndarray], peak: float) -> np.ndarray:
     """Give the outburst back the flux that the reference image took, and drop the residue."""
     repair = np.zeros(len(curve.time))
     for late in levels:
@@ -158,7 +160,7 @@ def _restored(curve: Curve, levels: list[np.ndarray], peak: float) -> np.ndarray
     return repair
 
 
-def strays(curve: Curve) -> Iterator[Fault]:
+def strays(curve: Detections) -> Iterator[Fault]:
     """Lone detections, each in one band, long before or after a transient."""
     if not curve.transient or curve.season[-1] == 0:
         return
@@ -184,7 +186,7 @@ def strays(curve: Curve) -> Iterator[Fault]:
     yield Fault("stray_detections", sentence, stray, None if newest else removing(stray))
 
 
-def gap_at_peak(curve: Curve) -> Iterator[Fault]:
+def gap_at_peak(curve: Detections) -> Iterator[Fault]:
     """A transient whose most telling weeks went unobserved. Always a note."""
     if not curve.transient or curve.night[-1] == 0:
         return

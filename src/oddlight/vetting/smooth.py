@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oddlight.parallel import kernel
-from oddlight.vetting.curve import CALIBRATION_ERROR, Curve
+from oddlight.vetting.curve import CALIBRATION_ERROR, Detections
 
 FEWEST_NIGHTS = 5  # in a band; a level, a slope, a bend and the fault take four
 LEVEL_VARIANCE = 4.0  # mag²; of a level, before any point is seen
@@ -51,7 +51,7 @@ class Comparison(NamedTuple):
     steps: dict[int, Shocks]
 
 
-def compare(curve: Curve) -> Comparison:
+def compare(curve: Detections) -> Comparison:
     """Weigh every possible outlier and step in `curve` against a continuous curve."""
     found = Comparison({}, {})
     for band, nights in curve.nightly.items():
@@ -62,14 +62,14 @@ def compare(curve: Curve) -> Comparison:
     return found
 
 
-def log_likelihood(curve: Curve, rows: np.ndarray) -> float:
+def log_likelihood(curve: Detections, rows: np.ndarray) -> float:
     """That of the best continuous curve through some points of one band."""
     err, unused = np.hypot(curve.err[rows], CALIBRATION_ERROR), np.zeros((2, 3, len(rows)))
     strengths = _OF_TRANSIENTS if curve.transient else _STRENGTHS
     return _shocks(_clock(curve, curve.time[rows]), curve.mag[rows], err, strengths, unused)
 
 
-def _clock(curve: Curve, time: np.ndarray) -> np.ndarray:
+def _clock(curve: Detections, time: np.ndarray) -> np.ndarray:
     """Days since the first detection, of which a transient's earliest count fourfold."""
     days = time - curve.time[0]
     return days + 3 * curve.transient * _EARLY_DAYS * (1 - np.exp(-days / _EARLY_DAYS))
