@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from oddlight.curves import LightCurves, among
@@ -22,9 +23,11 @@ from oddlight.runs.similarity import SimilarityIndex
 
 _ROWS = 1_000  # of each list
 _PAGES = {"candidates": 100, "set_apart": 25, "out_of_scope": 25, "leaders": 200, "planted": 25}
-_STRANGE = 1_000  # listed objects below the threshold, which get reasons and a periodogram
+_STRANGE = 300  # listed objects below the threshold, which get reasons and a periodogram
 _SKIPPED = 5_000
 _POINTS = {"full": 1_200, "gallery": 120, "other": 48}
+_LEAST_POINTS = 30
+_ALL_POINTS = 170_000  # about 4 MB, so that nearly every report fits at the first try
 _POINTS_AT_ONCE = 2_000_000  # bounds the memory taken by the curves that are to be thinned
 _SEARCHED_FOR_NEIGHBOURS = 20_000
 
@@ -89,24 +92,43 @@ def _pages_and_curves(
     # A strange variable may be periodic though its period was not found.
     periodic = _union([fold_periods(detailed)["object_id"], _ids(strange, ~is_transient(run))])
     size = pl.when(among(full)).then(pl.lit("full")).when(among(galleries)).then(pl.lit("gallery"))
+    size = size.otherwise(pl.lit("other"))
+    allowed = _points_allowed(features, size, share * _ALL_POINTS)
     for batch, curves in _batches(run, features):
-        for (name,), part in batch.group_by(size.otherwise(pl.lit("other"))):
+        for (name,), part in batch.group_by(size):
             own = None if curves is None else curves.select(part["object_id"])
             if name == "full":
                 pages |= object_pages(run, part, own)
             if own:
-                points = max(int(_POINTS[name] * share), _POINTS["other"])
-                packed.append(page_curves(run, own, part, points, full=name == "full"))
+                packed.append(page_curves(run, own, part, allowed[name], full=name == "full"))
         if curves is not None:
             for key, spectrum in pack_periodograms(curves.select(periodic), recipe).items():
                 pages[key]["periodogram"] = spectrum
     return pages, pl.concat(packed, how="diagonal_relaxed") if packed else []
 
 
+def _points_allowed(features: pl.DataFrame, size: pl.Expr, total: float) -> dict[str, int]:
+    """The points for each size of curve, all reduced together until they come to about `total`."""
+    counts = features.select(size=size, points=_point_counts(features))
+    for scale in np.geomspace(1, 0.05, 20):
+        allowed = {name: max(int(scale * most), _LEAST_POINTS) for name, most in _POINTS.items()}
+        kept = pl.min_horizontal("points", pl.col("size").replace_strict(allowed))
+        if counts.select(kept.sum()).item() <= total:
+            break
+    return allowed
+
+
+def _point_counts(features: pl.DataFrame) -> pl.Expr:
+    return (
+        pl.col("n_points").fill_null(0)
+        if "n_points" in features.columns
+        else pl.repeat(1, pl.len())
+    )
+
+
 def _batches(run: Run, features: pl.DataFrame) -> Iterator[tuple[pl.DataFrame, LightCurves | None]]:
     """The features in pieces, each with its curves."""
-    sizes = features.get_column("n_points", default=pl.repeat(1, features.height, eager=True))
-    number = (sizes.fill_null(0).cum_sum() // _POINTS_AT_ONCE).alias("batch")
+    number = (_point_counts(features).cum_sum() // _POINTS_AT_ONCE).alias("batch")
     for _, batch in features.group_by(number, maintain_order=True):
         yield batch, run.curves(batch["object_id"])
 

@@ -13,7 +13,7 @@ from oddlight.runs.similarity import SimilarityIndex
 NEIGHBOURS = 4
 _NORMAL = CLEAN & (pl.col("p_value") > 0.1)
 _MAP_LEADERS = 300
-_MAP_OTHERS = 2_200
+_MAP_OTHERS = 1_700
 
 
 def nearest(

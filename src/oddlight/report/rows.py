@@ -87,7 +87,10 @@ class RowMaker:
         )
         for more in (self._groups, self._headlines):
             rows = rows.join(more, "object_id", "left", maintain_order="left")
-        return records(rows.with_columns(cs.float().round_sig_figs(9)))
+        precise = cs.matches("^(ra|dec|last_mjd)$") & cs.float()
+        return records(
+            rows.with_columns(precise.round(5), (cs.float() - precise).round_sig_figs(4))
+        )
 
     def group(self, leader: str) -> list[str]:
         """The ids of a candidate and its look-alikes."""
