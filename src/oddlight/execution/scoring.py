@@ -162,5 +162,6 @@ class PartScorer:
             content if isinstance(content, LightCurves) else None,
             catalog=self.measurer.catalog_for(part),
             threshold=self.threshold,
+            explain_top=0,  # the top of the whole run is explained when it is published
             probabilities=self.probabilities.rows_for(part) if self.probabilities else None,
         )

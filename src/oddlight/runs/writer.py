@@ -116,7 +116,7 @@ class RunWriter:
         `explained` picks, from the ranked scores, the objects whose explanations are kept.
         `labels` are the user's own, and `model` spares the run reading it back.
         `known` objects are matched here, so that only the candidates are looked up online.
-        `explain(features, curves)` gives the reasons of candidates that have none yet.
+        `explain(features, curves)` gives any reasons that those or the candidates lack.
         Memory holds the scores and explanations, never all the features or curves.
         """
         from oddlight.explain import ranked
@@ -151,9 +151,12 @@ class RunWriter:
         if explained is not None:
             kept = owners.filter(among(scores.filter(explained)["object_id"]))
         reasons = self._merged("explanations", _EXPLANATIONS, kept).collect()
-        lacking = features.join(reasons, "object_id", "anti") if candidates.height else features
-        if explain is not None and lacking.height:
-            theirs = owners.filter(among(lacking["object_id"]))
+        wanted = owners.filter(among(candidates["object_id"]))
+        if explained is not None:
+            wanted = pl.concat([wanted, kept]).unique("object_id", maintain_order=True)
+        theirs = wanted.join(reasons, "object_id", "anti", maintain_order="left")
+        if explain is not None and theirs.height:
+            lacking = store.gather("features", theirs)
             points, objects = (store.gather(table, theirs) for table in ("points", "objects"))
             added = explain(lacking, LightCurves(points, objects) if objects.height else None)
             reasons = pl.concat([reasons, added], how="diagonal_relaxed")
