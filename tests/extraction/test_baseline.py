@@ -42,7 +42,7 @@ def test_the_plateau_of_an_earlier_outburst_is_no_baseline():
 def test_a_bare_table_with_negative_fluxes_is_forced_photometry():
     curves = oddlight.read(
         forced(FLARE - 600)
-        .points.select("mjd", "flux", "flux_err")
+        .points.select("object_id", "mjd", "flux", "flux_err")
         .rename({"flux": "flux_uJy", "flux_err": "flux_err_uJy"})
     )
     np.testing.assert_allclose(removed(curves), -600, atol=2)
