@@ -91,8 +91,11 @@ def _pages_and_curves(
     pages, packed = brief_pages(run, brief) if brief.height else {}, []
     # A strange variable may be periodic though its period was not found.
     periodic = _union([fold_periods(detailed)["object_id"], _ids(strange, ~is_transient(run))])
-    size = pl.when(among(full)).then(pl.lit("full")).when(among(galleries)).then(pl.lit("gallery"))
-    size = size.otherwise(pl.lit("other"))
+    size = pl.coalesce(
+        pl.when(among(full)).then(pl.lit("full")),
+        pl.when(among(galleries)).then(pl.lit("gallery")),
+        pl.lit("other"),
+    )
     allowed = _points_allowed(features, size, share * _ALL_POINTS)
     for batch, curves in _batches(run, features):
         for (name,), part in batch.group_by(size):
