@@ -3,7 +3,7 @@
 Ordinary light curves are moved onto its epochs, then measured and scored like any other. If they
 are flagged too, the flag says more about when the object was observed than about the object.
 The move itself can make a curve strange, as it does a periodic one, so a stand-in counts only if
-it is not flagged on an ordinary object's epochs.
+it is not flagged on ordinary objects' epochs.
 """
 
 from collections.abc import Callable, Iterable
@@ -20,6 +20,7 @@ from oddlight.papers.study.findings import CATEGORIES, Flags, StudySample
 
 FIRST_STAND_INS = 5  # if none is flagged the test ends; at a flag rate of 50% that is 3% likely
 STAND_INS = 10  # for each object; at a flag rate of 5%, half are flagged once in 16,000 times
+ORDINARY_TRIES = 3  # a periodic stand-in passes one such check by chance, but seldom three
 MOST_TESTED = 2000  # objects, the labelled first: each costs as much as measuring six
 MOST_OFFERED = 5000  # training objects to choose the stand-ins from
 WELL_SAMPLED = 0.8  # the quantile of points that suffices, when an object has more than that
@@ -60,8 +61,9 @@ def sampling_test(
     flagged, tried = score > flags.cutoff, np.isfinite(score).sum(axis=1)
     suspect = 2 * flagged.sum(axis=1) >= tried
     checked, anywhere = flagged & suspect[:, None], np.zeros_like(flagged)
-    ordinary = random.choice(offered[~flags.flagged[offered]], checked.sum())
-    anywhere[checked] = scores_of(ordinary, donors[checked]) > flags.cutoff
+    again = donors[checked].repeat(ORDINARY_TRIES)
+    elsewhere = scores_of(random.choice(offered[~flags.flagged[offered]], len(again)), again)
+    anywhere[checked] = (elsewhere > flags.cutoff).reshape(-1, ORDINARY_TRIES).any(axis=1)
 
     verdict = np.select(
         [
