@@ -1,17 +1,14 @@
 """The default against the ALeRCE paper's method, on real data.
 
-python -m benchmarks.discovery [classes] [search] [field] [ingredients]
+python -m benchmarks.discovery [classes] [search] [field] [redshift]
 """
 
 import sys
 from collections import Counter
-from dataclasses import replace
-from unittest.mock import patch
 
 import numpy as np
 import polars as pl
 from scipy.stats import spearmanr
-from sklearn.metrics import roc_auc_score
 
 import oddlight
 from benchmarks.common import data_folder, print_table
@@ -24,26 +21,16 @@ from benchmarks.search import (
     rows_of,
     thirds,
 )
-from oddlight.detectors.default import DefaultScorer
-from oddlight.detectors.default.scorer import WEIGHTS
 from oddlight.explain import assess, ranked
-from oddlight.extraction import default, model_columns, standardise_table
+from oddlight.extraction import Recipe, standardise_table
 from oddlight.io import read_labels
-from oddlight.model import Scaler, feature_matrix, fit_model
+from oddlight.model import fit_model, training_sample
+from oddlight.model.views import MAX_VIEWED_OBJECTS, earlier_views
 from oddlight.papers.evaluation.measures import auroc
 from oddlight.simulate import simulate
 
 CURVES = ("ztf-transients", "catalina-periodic", "catalina-stochastic")
 TABLE = "alerce-features/periodic"
-EVIDENCE = (
-    "doubt",
-    "disagreement",
-    "rival halves",
-    "main axes",
-    "discriminant",
-    "leading features",
-    "within class",
-)
 
 
 def features_of(name, feature_set):
@@ -65,10 +52,10 @@ def mean_auroc(scores, *within):
     return by_class["auroc"].mean()
 
 
-def classes():
+def classes(methods=("default", "alerce")):
     rows = []
     for name in (*CURVES, TABLE):
-        for method in ("default", "alerce"):
+        for method in methods:
             table, labels = features_of(name, method)
             options = {"detectors": [method], "feature_set": method, "report": False}
             scores = oddlight.evaluate(table, labels=labels, **options).scores
@@ -84,16 +71,23 @@ def classes():
     print_table(rows)
 
 
-def searched(table, curves, ids, **fitting):
-    chosen = rows_of(table, ids)
-    model = fit_model(table if "labels" in fitting else chosen, **fitting)
-    return ranked(assess(model, chosen, curves, explain_top=0, threshold=0).scores)
+def searched(table, curves, ids, *, catalog=None, labels=None, **fitting):
+    """Train and rank as `oddlight.find` does, on features that are measured already."""
+    chosen, views = rows_of(table, ids), None
+    if fitting.get("detector", "default") == "default":
+        pool = chosen if labels is None else labels
+        classes = pool.get_column("label", default=None)
+        viewed = training_sample(pool["object_id"], labels=classes, size=MAX_VIEWED_OBJECTS)
+        views = earlier_views(curves.select(viewed), fitting["recipe"], catalog=catalog)
+    model = fit_model(chosen if labels is None else table, labels=labels, views=views, **fitting)
+    assessment = assess(model, chosen, curves, catalog=catalog, explain_top=0, threshold=0)
+    return ranked(assessment.scores)
 
 
-def search():
+def search(feature_sets=("default", "alerce")):
     curves, labels = load("ztf-transients")
     rare, rows, normal = rare_transients()["object_id"], [], []
-    for feature_set in ("default", "alerce"):
+    for feature_set in feature_sets:
         table, recipe = measured(curves, feature_set)
         unsupervised = "default" if feature_set == "default" else "iforest"
         for known, unseen in thirds(labels):
@@ -148,55 +142,26 @@ def field():
     print_table(rows)
 
 
-def fitted_without(ingredient, X, y):
-    if ingredient == "asinh scaling":
-        with patch.object(Scaler, "fit", lambda X, _, fit=Scaler.fit: fit(X, "quantile")):
-            return DefaultScorer.fit(X, y, 0)
-    with patch.dict(WEIGHTS, {ingredient: 0}):
-        scorer = DefaultScorer.fit(X, y, 0)
-    return replace(scorer, class_limits=()) if ingredient == "class limits" else scorer
-
-
-def ingredients():
-    """The default with one ingredient removed. Trained on two thirds, tested on the kept-aside
-    objects of the rest and of the removed class."""
-    families = {family.title: family.names for family in default.FAMILIES}
-    rows = {
-        name: {"without": name}
-        for name in ("nothing", *EVIDENCE, "asinh scaling", "class limits", *families)
-    }
-    rare = rare_transients()
-    for name in (*CURVES, TABLE):
-        table, labels = features_of(name, "default")
-        for ingredient, row in rows.items():
-            dropped = families.get(ingredient, ())
-            columns = [c for c in model_columns(table.columns) if c not in dropped]
-            columns = [c for c in columns if table[c].count() >= 5]
-            known, unseen = thirds(labels)[0]
-
-            def scored(known, tested, columns=columns, table=table, ingredient=ingredient):
-                training = table.join(known, "object_id").sort("object_id")
-                X, y = feature_matrix(training, columns), training["label"].to_numpy()
-                scorer, test = fitted_without(ingredient, X, y), rows_of(table, tested)
-                score = scorer.score_matrix(feature_matrix(test, columns), np.full(len(test), -1))
-                return test.select("object_id", score=score).sort("score", descending=True)
-
-            areas = []
-            for removed in sorted(set(labels["label"]) - {"Periodic-Other"}):
-                novel = labels.filter(label=removed)["object_id"]
-                tested = pl.concat([unseen, novel])
-                rest = known.filter(pl.col("label") != removed)
-                scores = scored(rest, tested.filter(kept_aside(tested)))
-                areas.append(roc_auc_score(scores["object_id"].is_in(list(novel)), scores["score"]))
-            row[name] = np.mean(areas)
-            if name == "ztf-transients":
-                searches = (scored(k, [*u, *rare["object_id"]]) for k, u in thirds(labels))
-                found = [rare_in_first_50(s, rare["object_id"], kept_aside)[0] for s in searches]
-                row["rare in first 50"] = np.mean(found)
-    print_table(list(rows.values()))
+def redshift():
+    """The same objects without and with their redshift and E(B-V)."""
+    curves, labels = load("ztf-transients")
+    context = pl.read_csv(data_folder() / "ztf-transients" / "context.csv")
+    curves, labels = curves.select(context["object_id"]), rows_of(labels, context["object_id"])
+    recipe, rare, rows = Recipe.for_curves(curves), rare_transients()["object_id"], []
+    for catalog in (None, context):
+        table = recipe.extract(curves, catalog=catalog).table
+        unseen = oddlight.evaluate(table, labels=labels, detectors=["default"], report=False).scores
+        counts = []
+        for known, others in thirds(labels):
+            options = {"labels": known, "recipe": recipe, "catalog": catalog}
+            scores = searched(table, curves, [*others, *rare], **options)
+            counts.append(rare_in_first_50(scores, rare, kept_aside)[0])
+        row = {"redshift": catalog is not None, "unseen class": mean_auroc(unseen)}
+        rows.append(row | {"rare in first 50": np.mean(counts)})
+    print_table(rows)
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (classes, search, field, ingredients)}
+    parts = {part.__name__: part for part in (classes, search, field, redshift)}
     for chosen in sys.argv[1:] or parts:
         parts[chosen]()
