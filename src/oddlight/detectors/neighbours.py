@@ -2,15 +2,17 @@
 
 import numpy as np
 
-from oddlight.parallel import kernel, map_slices
+from oddlight.parallel import helper, kernel, map_slices
 
-_TILE = 256  # reference rows whose features stay in cache while a slice of queries passes
+_TILE = 128  # reference rows whose features stay in cache while a slice of queries passes
 _STRIDE = 4  # features added in one pass over the running totals
+_ROUNDING = 0.9999  # a bound is summed in another order than the distances that it bounds
 
 
 class Neighbours:
     """Finds the `count` nearest among fixed reference rows.
 
+    The rows are kept in the leaves of a k-d tree, and a leaf whose box is too far is passed over.
     Fitting, calibrating and scoring all ask about the reference rows themselves, so those answers
     are kept.
     """
@@ -18,9 +20,11 @@ class Neighbours:
     def __init__(self, reference: np.ndarray, count: int) -> None:
         self.size, self.width = reference.shape
         self._reference = _padded(reference)
-        tiled = np.pad(self._reference, ((0, -self.size % _TILE), (0, 0)))
-        tiled = tiled.reshape(-1, _TILE, tiled.shape[1]).transpose(0, 2, 1)
-        self._tiled = np.ascontiguousarray(tiled)
+        order = _leaf_order(self._reference)
+        self._tile_rows = np.pad(order, (0, -self.size % _TILE), constant_values=-1)
+        filled = np.pad(order, (0, -self.size % _TILE), "edge").reshape(-1, _TILE)
+        self._tiles = np.ascontiguousarray(self._reference[filled].transpose(0, 2, 1))
+        self._boxes = np.array([self._tiles.min(axis=2).T, self._tiles.max(axis=2).T], order="C")
         self._own_distances = np.empty((self.size, count), np.float32)
         self._own_rows = np.empty((self.size, count), np.int64)
         self._is_known = np.zeros(self.size, bool)
@@ -45,9 +49,8 @@ class Neighbours:
 
         def search(start: int, stop: int) -> None:
             part = slice(start, stop)
-            _scan(
-                points[part], self._tiled, self.size, leave_out[part], distances[part], rows[part]
-            )
+            tree = self._tiles, self._tile_rows, self._boxes
+            _scan(points[part], *tree, leave_out[part], distances[part], rows[part])
 
         map_slices(search, len(points), 256)
         return distances, rows
@@ -58,37 +61,83 @@ def _padded(points: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(np.pad(points, ((0, 0), (0, padding))), np.float32)
 
 
+def _leaf_order(reference: np.ndarray) -> np.ndarray:
+    """The rows, halved along their widest feature until each `_TILE` of them lie together."""
+    order, pending = np.arange(len(reference)), [(0, len(reference))]
+    while pending:
+        start, stop = pending.pop()
+        if stop - start > _TILE:
+            rows = order[start:stop]
+            widest = reference[rows[:: len(rows) // _TILE]].std(axis=0).argmax()
+            half = _TILE * (-(-len(rows) // _TILE) // 2)
+            order[start:stop] = rows[np.argpartition(reference[rows, widest], half)]
+            pending += [(start, start + half), (start + half, stop)]
+    return order
+
+
 @kernel()
 def _scan(
     queries: np.ndarray,
-    tiled: np.ndarray,
-    n_reference: int,
+    tiles: np.ndarray,
+    tile_rows: np.ndarray,
+    boxes: np.ndarray,
     leave_out: np.ndarray,
     distances: np.ndarray,
     rows: np.ndarray,
 ) -> None:
-    last = distances.shape[1] - 1
-    total = np.empty(_TILE, np.float32)
-    for start in range(0, n_reference, _TILE):
-        size, tile = min(_TILE, n_reference - start), tiled[start // _TILE]
+    bounds = np.zeros((len(queries), len(tiles)), np.float32)
+    home = np.zeros(len(queries), np.int64)
+    for query in range(len(queries)):
+        for f in range(queries.shape[1]):
+            value = queries[query, f]
+            for t in range(len(tiles)):
+                gap = max(boxes[0, f, t] - value, value - boxes[1, f, t])
+                bounds[query, t] += max(gap, np.float32(0))
+        for t in range(len(tiles)):
+            if bounds[query, t] < bounds[query, home[query]]:
+                home[query] = t
+    total, last = np.empty(_TILE, np.float32), distances.shape[1] - 1
+    for step in range(-1, len(tiles)):  # each query's own leaf first, which sets a tight bound
         for query in range(len(queries)):
+            t = home[query] if step < 0 else step
+            if step == home[query] or bounds[query, t] * _ROUNDING > distances[query, last]:
+                continue
+            if not _add_up(queries[query], tiles[t], total, distances[query, last]):
+                continue
             for index in range(_TILE):
-                total[index] = 0
-            for f in range(0, queries.shape[1], _STRIDE):
-                a, b = queries[query, f], queries[query, f + 1]
-                c, d = queries[query, f + 2], queries[query, f + 3]
-                for index in range(_TILE):
-                    first = abs(tile[f, index] - a) + abs(tile[f + 1, index] - b)
-                    second = abs(tile[f + 2, index] - c) + abs(tile[f + 3, index] - d)
-                    total[index] += first + second
-            worst = distances[query, last]
-            for index in range(size):
-                if total[index] < worst and start + index != leave_out[query]:
-                    place = last
-                    while place > 0 and distances[query, place - 1] > total[index]:
-                        distances[query, place] = distances[query, place - 1]
-                        rows[query, place] = rows[query, place - 1]
-                        place -= 1
-                    distances[query, place] = total[index]
-                    rows[query, place] = start + index
-                    worst = distances[query, last]
+                if total[index] <= distances[query, last]:
+                    row = tile_rows[t * _TILE + index]
+                    if row >= 0 and row != leave_out[query]:
+                        _insert(distances[query], rows[query], total[index], row)
+
+
+@helper()
+def _add_up(query: np.ndarray, tile: np.ndarray, total: np.ndarray, worst: np.float32) -> int:
+    """Fill `total` with the distances to a tile's rows, and count those within `worst`."""
+    for index in range(_TILE):
+        total[index] = 0
+    for f in range(0, len(query), _STRIDE):
+        a, b, c, d = query[f], query[f + 1], query[f + 2], query[f + 3]
+        for index in range(_TILE):
+            first = abs(tile[f, index] - a) + abs(tile[f + 1, index] - b)
+            second = abs(tile[f + 2, index] - c) + abs(tile[f + 3, index] - d)
+            total[index] += first + second
+    within = 0
+    for index in range(_TILE):
+        within += total[index] <= worst
+    return within
+
+
+@helper()
+def _insert(distances: np.ndarray, rows: np.ndarray, distance: np.float32, row: int) -> None:
+    """Keep the nearest in order. Of equally near rows, the earlier comes first."""
+    last = place = len(distances) - 1
+    if distance == distances[last] and row > rows[last]:
+        return
+    while place > 0 and (
+        distances[place - 1] > distance
+        or (distances[place - 1] == distance and rows[place - 1] > row)
+    ):
+        distances[place], rows[place] = distances[place - 1], rows[place - 1]
+        place -= 1
+    distances[place], rows[place] = distance, row
