@@ -308,7 +308,7 @@ def supernova_views(curves, rng, dimmed_share=0.0):
 
 
 def distorted_views(curves, rng):
-    """Supernovae made faster, slower, brighter, otherwise coloured or repeated.
+    """Supernovae made faster, slower, brighter, flatter, erratic, otherwise coloured or repeated.
 
     They teach the router alone that a transient need not look like a supernova.
     """
@@ -319,6 +319,14 @@ def distorted_views(curves, rng):
         stretch = np.exp(rng.uniform(np.log(0.04), np.log(5)))
         shift = curve.is_g * rng.normal(0, 0.5) - rng.exponential(1)
         curve = replace(curve, mag=curve.mag + found * shift)
+        if rng.random() < 0.15:
+            top = curve.mag[found].min()
+            flatter = top + (curve.mag - top) * rng.uniform(0.2, 0.7)
+            curve = replace(curve, mag=np.where(found, flatter, curve.mag))
+        if rng.random() < 0.25:
+            night = np.unique(curve.mjd.astype(int), return_inverse=True)[1]
+            flicker = rng.normal(0, rng.uniform(0.1, 0.6), night.max() + 1)[night]
+            curve, stretch = replace(curve, mag=curve.mag + found * flicker), rng.uniform(0.6, 2)
         if stretch < 0.5:  # a fast one is seldom caught rising, or on many nights
             curve = curve[(curve.mjd >= peak - 3) | ~found | (rng.random() < 0.3)]
             curve = curve[rng.random(len(curve.mjd)) < max(2 * stretch, 0.3)]

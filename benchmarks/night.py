@@ -1,6 +1,6 @@
 """The bundled models on real objects that they have not learned.
 
-python -m benchmarks.night [blind] [night] [p_values] [replay] [others] [rubin]
+python -m benchmarks.night [blind] [night] [p_values] [ages] [replay] [others] [rubin]
 """
 
 import sys
@@ -14,7 +14,7 @@ from sklearn.neighbors import NearestNeighbors
 import oddlight
 from benchmarks import bundled_data as data
 from benchmarks.common import data_folder, print_table
-from benchmarks.search import kept_aside, rows_of
+from benchmarks.search import first_days, kept_aside, rows_of
 from oddlight.model import Scaler, feature_matrix
 
 SUPERNOVAE = ["SNIa", "SNII", "SNIbc", "SLSN"]
@@ -151,6 +151,24 @@ def p_values():
         print_table(rows.group_by(key.alias(title)).agg(pl.len(), IS_FLAGGED.mean()).sort(title))
 
 
+def ages():
+    """The same transients, cut to the days after their first detection."""
+    model, curves, rows = oddlight.load_model("ztf-transients"), unseen_transients(), []
+    for days in (3, 10, 30, 60, np.inf):
+        table = whole([c[c.mjd <= c.mjd[0] + days] for c in curves]).measured(model.recipe)
+        outside = pl.Series([bool(line) for line in model.scope.objections(table)])
+        table = table.with_columns(score=model.score(table)["score"], outside=outside)
+        rare, first = table.filter(IS_RARE), table.sort("outside", -pl.col("score")).head(50)
+        rows.append(
+            {"days": days, "scored": table.height, "rare": rare.height}
+            | {"rare in first 50": first.filter(IS_RARE).height}
+            | quality(table, table["score"].to_numpy())
+            | {"ordinary outside": table.filter(~IS_RARE)["outside"].mean()}
+            | {"rare outside": rare["outside"].mean()}
+        )
+    print_table(rows)
+
+
 def replay():
     """The day on which each transient is first flagged, counted from its brightest point."""
     model, views, rise = oddlight.load_model("ztf-transients"), data.Views(), {}
@@ -207,11 +225,14 @@ def others():
         oddlight.read(data_folder() / "ztf-alerts" / "photometry.parquet")
     )
     known = data.read_set("ztf-alerts")[1].filter(~IS_TRANSIENT, pl.col("label") != "unlabelled")
-    transients = whole(unseen_transients()).measured(model.recipe)
+    variables = oddlight.read(data_folder() / "ztf-variables" / "photometry.parquet")
+    variables = variables.select(
+        sorted(set(variables.ids) - set(oddlight.load_model("ztf").training_ids))[::3]
+    )
     kinds = {
         "variables and AGN, real alerts": rows_of(alerts.table, known["object_id"]),
-        "supernovae, whole": transients.filter(~IS_RARE),
-        "rare transients, whole": transients.filter(IS_RARE),
+        "ztf-variables, not learned": model.recipe.extract(variables).table,
+        "the same, first 30 days": model.recipe.extract(first_days(variables, 30)).table,
     }
     outside = {name: sum(map(bool, model.scope.objections(t))) for name, t in kinds.items()}
     print_table([{"data": k, "objects": len(t), "outside": outside[k]} for k, t in kinds.items()])
@@ -229,6 +250,6 @@ def rubin():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (blind, night, p_values, replay, others, rubin)}
+    parts = {part.__name__: part for part in (blind, night, p_values, ages, replay, others, rubin)}
     for chosen in sys.argv[1:] or parts:
         parts[chosen]()

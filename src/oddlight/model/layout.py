@@ -9,7 +9,8 @@ from oddlight.model.cohorts import N_STAGES
 State = dict[str, Any]
 
 _FORMAT_1_GATE_VOTES = 0.4
-_GATE_VOTES = 0.2  # well under a half: a rare transient is unlike both sides, and must get through
+# Far under a half: a rare transient is unlike both sides, and must get through.
+_GATE_VOTES, _GATE_VOTES_WITH_PAST = 0.1, 0.4
 
 
 def from_format_1(state: State) -> State:
@@ -43,6 +44,7 @@ def from_format_1(state: State) -> State:
         "columns": scope["gate_columns"],
         "own_class": 0,
         "least_votes": _FORMAT_1_GATE_VOTES,
+        "least_votes_with_past": _FORMAT_1_GATE_VOTES,
     }
     return state | {"branches": branches, "gate": gate}
 
@@ -128,5 +130,6 @@ def single_branch(state: State, name: str) -> State:
             "columns": state["columns"],
             "own_class": index,
             "least_votes": _GATE_VOTES,
+            "least_votes_with_past": _GATE_VOTES_WITH_PAST,
         },
     }

@@ -20,7 +20,8 @@ _PLANE_DEGREES, _MAYBE_STAR = 10.0, 0.4  # this near the Galactic plane, an unkn
 _FAINTER_SHARE = 0.2  # a transient adds light, but for the odd bad subtraction
 _LONG_DAYS = 300.0  # few supernovae are detected for longer
 _OLD_DETECTIONS = 20  # fewer may be stray subtractions of the host
-_MAIN_SHARE = 0.45  # of the light: under a half, since a transient may repeat
+_MAIN_SHARE = 0.75  # of the light; a source that is always there has a half in each of two seasons
+_REPEAT_HEIGHT = 0.5  # of the main peak: with such a second outburst, half that share will do
 _FOLLOWED_DAYS = 12.0  # long enough for a supernova's trend to stand above its scatter
 _STEADY_DAYS, _STEADY_MAG = 36.0, 0.25  # a supernova changes by more than this in this long
 _PERIOD_CONFIDENCE, _PERIOD_POINTS = 0.5, 20  # for a period to be believed
@@ -32,13 +33,21 @@ def is_surely_lasting(values: Mapping[str, np.ndarray]) -> np.ndarray:
     return (values["fainter_share"] > _FAINTER_SHARE) | (_is_star(values) & _is_old(values))
 
 
+def has_a_past(values: Mapping[str, np.ndarray]) -> np.ndarray:
+    """Whether each object is lasting by its context or by years of data, and not by shape alone."""
+    long = (values["time_span"] > _LONG_DAYS) & ~is_transient(values)
+    return long | is_surely_lasting(values) | _is_star(values) | _is_old(values)
+
+
 def is_transient(values: Mapping[str, np.ndarray]) -> np.ndarray:
     """Whether each object is one outburst on nothing, by its context and its curve.
 
     `values` gives a feature's values by name, and NaN for a feature that is absent.
     """
     long = values["time_span"] > _LONG_DAYS
-    one_outburst = (values["outburst_share"] > _MAIN_SHARE) & np.isfinite(values["outburst_peak"])
+    repeated = values["second_outburst"] > _REPEAT_HEIGHT
+    least_share = np.where(repeated, _MAIN_SHARE / 2, _MAIN_SHARE)
+    one_outburst = (values["outburst_share"] > least_share) & np.isfinite(values["outburst_peak"])
     change = values["risen"] + values["faded"]
     followed = values["outburst_days"] > _FOLLOWED_DAYS
     erratic = followed & (values["fit_scatter"] > change / 2) & np.isnan(values["outburst_peak"])

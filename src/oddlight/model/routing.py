@@ -21,7 +21,9 @@ from oddlight.model.populations import (
 )
 from oddlight.model.taxonomy import ONE_BRANCH
 
-_MIN_FOUND_BRANCH = 30  # objects: fewer cannot say what is normal, and are strange among the rest
+# A branch needs this share of the objects, within these bounds. Fewer cannot say what is normal,
+# and are themselves rare among the rest.
+_FOUND_SHARE, _FOUND_SIZES = 0.03, (30, 300)
 _LARGEST = 1e37  # about the most that single precision holds
 _BRANCH_TREES, _CLASS_TREES = 200, 500
 
@@ -102,7 +104,7 @@ class Router:
         values = NamedColumns(X, names)
         transient = is_transient(values)
         sides = {LASTING: ~transient, TRANSIENT: transient}
-        if min(map(np.sum, sides.values())) < _MIN_FOUND_BRANCH:
+        if min(map(np.sum, sides.values())) < np.clip(_FOUND_SHARE * len(X), *_FOUND_SIZES):
             sides = {TRANSIENT if transient.mean() > 0.5 else LASTING: np.ones(len(X), bool)}
         if "outburst_days" not in names:
             sides = {ONE_BRANCH: np.ones(len(X), bool)}

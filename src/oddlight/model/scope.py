@@ -14,7 +14,7 @@ import polars as pl
 from oddlight.detectors.forest import BalancedForest
 from oddlight.detectors.scaling import feature_matrix
 from oddlight.model.cohorts import NamedColumns
-from oddlight.model.populations import RULE_COLUMNS, is_surely_lasting
+from oddlight.model.populations import RULE_COLUMNS, has_a_past, is_surely_lasting
 from oddlight.model.routing import mark_gaps
 
 _OUTSIDE = "Outside the model's scope: it looks like a variable star or an AGN, not a transient."
@@ -33,17 +33,22 @@ class Gate:
         The forest's class that the model is for.
     least_votes : float
         The share of the votes that this class needs.
+    least_votes_with_past : float
+        The same, for an object whose context or long history says that it is a lasting source.
     """
 
     forest: BalancedForest
     columns: list[str]
     own_class: int
     least_votes: float
+    least_votes_with_past: float
 
     def refuses(self, table: pl.DataFrame) -> np.ndarray:
         """Whether each row of a feature table is of another kind."""
-        votes = self.forest.predict_proba(mark_gaps(feature_matrix(table, self.columns)))
-        return votes[:, self.own_class] < self.least_votes
+        X = feature_matrix(table, self.columns)
+        past = has_a_past(NamedColumns(X, self.columns))
+        votes = self.forest.predict_proba(mark_gaps(X))[:, self.own_class]
+        return votes < np.where(past, self.least_votes_with_past, self.least_votes)
 
     def state(self) -> dict[str, Any]:
         """Plain arrays and JSON values."""
