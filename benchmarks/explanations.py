@@ -18,8 +18,7 @@ RUNS = (
     ("ztf-transients", "default", "default"),
     ("catalina-periodic", "default", "default"),
     ("catalina-stochastic", "default", "default"),
-    *(("catalina-stochastic", "agn", name) for name in ("iforest", "ocsvm", "ae", "vae")),
-    *(("catalina-stochastic", "agn", name) for name in ("deep-svdd", "mcdsvdd", "agn-ae")),
+    *(("catalina-stochastic", "agn", name) for name in ("iforest", "ocsvm", "mcdsvdd", "agn-ae")),
 )
 
 

@@ -12,7 +12,8 @@ from oddlight.vetting.photometry import faults_of
 REAL_SHAPES = {
     "ztf-transients/detections.parquet": [
         "ZTF19abucwzt", "ZTF20abxpoxd", "ZTF21aadoizf", "ZTF20abqhsxb", "ZTF23aamanim",
-        "ZTF23absbzli", "ZTF24aaoupov", "ZTF22abhrjld",
+        "ZTF23absbzli", "ZTF24aaoupov", "ZTF22abhrjld", "ZTF23aaabzea", "ZTF20acudkao",
+        "ZTF20aacbyec", "ZTF25abjjlgl",
     ],
     "catalina-periodic/photometry.parquet": ["3029142007158", "3031099045617"],
     "ztf-variables/photometry.parquet": ["J160.71904_62.681975"],
@@ -41,7 +42,7 @@ def test_real_plateaus_falls_and_pulsations_are_no_faults(real_data, file, ids):
 
 
 def test_real_template_residues_are_found(real_data):
-    ids = ["ZTF18abskzjm", "ZTF18aahjafd", "ZTF18aamftst", "ZTF18abomklq"]
+    ids = ["ZTF18abskzjm", "ZTF18aahjafd", "ZTF18aamftst", "ZTF18abomklq", "ZTF18aajpjdi"]
     found = shown_faults(real_data / "ztf-transients/detections.parquet", ids)
     assert found == {name: ["in_template"] for name in ids}
 

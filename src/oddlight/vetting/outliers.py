@@ -28,7 +28,8 @@ _COLOUR_JUMP = 0.8  # mag; no transient changes its colour so much between visit
 _MINUTES = 1 / 24  # days; few stars change by tenths of a magnitude within an hour
 _ERRATIC_SHARE = 0.1  # of the pairs of exposures that close
 _FEW_POINTS = 2  # more lone points than this may be the flares of an active star
-_UNRIVALLED = 1.4  # times as far from the median as any other night
+_UNRIVALLED = 1.4  # times as far from the median as other points, for a night off the curve
+_UNIQUE = 1.8  # times as far as any other night, where no period says what to expect
 _SPIKE = 0.4  # share of its departure by which a spike passes both nights beside it
 _SAME_SHIFT = 0.25  # shifts within this share of each other are one calibration error
 _PHASE_NEIGHBOURS = 4  # on each side
@@ -139,7 +140,7 @@ def night_evidence(curve: Detections, comparison: Comparison) -> np.ndarray:
         else:  # eclipses and outbursts recur
             depth = nights.mag - median(nights.mag)
             ordered = np.sort(depth)
-            spike &= abs(depth) > _UNRIVALLED * np.where(depth > 0, ordered[-2], -ordered[1])
+            spike &= abs(depth) > _UNIQUE * np.where(depth > 0, ordered[-2], -ordered[1])
         evidence[nights.night] += support * spike
     return evidence
 
@@ -200,22 +201,24 @@ def _from_colour(curve: Detections) -> tuple[np.ndarray, np.ndarray]:
         colour = curve.mag[pairs[0]] - curve.mag[pairs[1]]
         worst = abs(colour - median(colour)).argmax()
         rest = np.delete(colour, worst)
+        if np.sort(abs(curve.time[pairs[0]] - curve.time[pairs[0, worst]]))[1] > _CLOSE_DAYS:
+            continue  # it had the time to redden
         excess = colour[worst] - np.clip(colour[worst], rest.min(), rest.max())
         # The point to blame is the one further from the rest of its own band.
-        strays = [
-            abs(
-                curve.mag[point]
-                - np.interp(
-                    curve.time[point], *(x[rows[rows != point]] for x in (curve.time, curve.mag))
-                )
-            )
-            for point, rows in zip(pairs[:, worst], (one, other), strict=True)
-        ]
+        strays = _from_band(curve, pairs[0, worst], one), _from_band(curve, pairs[1, worst], other)
         if min(abs(excess), max(strays)) > _COLOUR_JUMP > 2 * min(strays):
             side = int(np.argmax(strays))
             point = pairs[side, worst]
             miss[point], sigma[point] = excess * (1 - 2 * side), curve.err[pairs[:, worst]].max()
     return miss, sigma
+
+
+def _from_band(curve: Detections, point: int, rows: np.ndarray) -> float:
+    """How far a point lies from the line through the other points of its band, `rows`."""
+    others = rows[rows != point]
+    return abs(
+        curve.mag[point] - np.interp(curve.time[point], curve.time[others], curve.mag[others])
+    )
 
 
 def _from_fold(curve: Detections) -> tuple[np.ndarray, np.ndarray]:

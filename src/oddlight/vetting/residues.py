@@ -10,7 +10,7 @@ _OUTBURST_DAYS = (-100.0, 150.0)  # from peak; most supernovae are gone outside 
 _RESIDUE_NIGHTS = 6  # fewer cannot show that a level holds
 _RESIDUE_DAYS = 300.0  # a radioactive tail fades 3 mag in this time
 _BOTH_BANDS_DAYS = 450.0  # interaction and accretion can hold every band level for a year
-_BARE_LEVEL_DAYS = 1200.0  # without an outburst; no known transient is flat for this long
+_BARE_LEVEL_DAYS = 1200.0  # no known transient is flat for this long
 _LEVEL_DRIFT = 0.15  # mag; the most that a level moves from its first half to its second
 _LEVEL_SCATTER = 0.2  # mag; that of subtractions near the limit
 _OUTBURST_HEIGHT = 0.4  # mag above the level; twice its scatter
@@ -128,7 +128,7 @@ def _peak_time(curve: Detections) -> float:
 
 def _holds(curve: Detections, late: np.ndarray) -> bool:
     time, mag, sign = curve.time[late], curve.mag[late], curve.sign[late]
-    half = len(mag) // 2
+    half, tight = len(mag) // 2, np.mean(abs(mag - median(mag)) > 3 * _LEVEL_SCATTER) < _FEW
     forced_misses = (
         (curve.unseen[:, 0] > time[0])
         & (curve.unseen[:, 1] == curve.band[late][0])
@@ -140,6 +140,7 @@ def _holds(curve: Detections, late: np.ndarray) -> bool:
         and forced_misses.sum() < len(mag)
         and abs(median(mag[:half]) - median(mag[half:])) < _LEVEL_DRIFT
         and scatter(mag) < _LEVEL_SCATTER
+        and (tight or np.ptp(time) > _BARE_LEVEL_DAYS)
         and np.convolve(mag < median(mag) - _FULL_FADE, np.ones(_OUTBURST_POINTS)).max()
         < _OUTBURST_POINTS
     )
