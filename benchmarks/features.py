@@ -103,7 +103,8 @@ def sets():
     for name, stride in (("ztf-transients", 4), ("catalina-periodic", 16), ("ztf-variables", 16)):
         curves = sample(name, stride)
         with use_threads(1):
-            ours, theirs = (best_time(extraction(curves, each)) for each in ("default", "alerce"))
+            calls = (extraction(curves, each) for each in ("default", "alerce"))
+            ours, theirs = (best_time(call, 2, time.process_time) for call in calls)
         rows.append({"data": name, "default / alerce": ours / theirs})
     print_table(rows, digits=2)
 

@@ -88,7 +88,7 @@ def _summit(
     for i in range(WIDTH):
         power[i] = lane(start, i)
     best, height = math.nan, -1.0
-    for index in highest(power, len(power), _PEAKS, True):
+    for index in highest(power, len(power), _PEAKS, True, 0.0):
         if power[index] < _CLOSE * _CLOSE * height:
             break
         frequency, value = first + index * step, 0.0
@@ -108,7 +108,7 @@ def _summit(
 def _dominance(power: np.ndarray, scale: float) -> float:
     """One minus the normalised entropy of the hundred highest values of the statistic."""
     total = information = 0.0
-    for index in highest(power, len(power), _ENTROPY_VALUES, False):
+    for index in highest(power, len(power), _ENTROPY_VALUES, False, 0.0):
         share = min(max(np.float64(power[index]), 0.0), 1 - 1e-6)
         theta = scale * share / (1 - share) + 0.01
         total += theta

@@ -171,7 +171,7 @@ def _skewness(signal: Signal) -> float:
 @helper()
 def _peaks(power: np.ndarray, first: float, step: float, count: int) -> np.ndarray:
     """A trial for each strong peak, and one for the longest period, where a trend peaks."""
-    found = highest(power, len(power), count, True)
+    found = highest(power, len(power), count, True, _WEAKEST_PEAK)
     bar = _WEAKEST_PEAK * power[found[0]] if len(found) else -1.0
     trials, n = np.empty((len(found) + 1, _SCORE + 1)), 0
     for i in range(len(found) + 1):

@@ -32,6 +32,7 @@ _ROWS = BLOCK // (2 * SINGLE_WIDTH)  # rows of offsets on each side of it
 _CHUNK = 40  # epochs whose tables fit in the processor's first cache
 _EPOCH = 1e-3  # of the baseline: sharing offsets then moves a phase by 0.1 rad at most
 _RIDGE = 1e-5  # keeps rounding from making a peak where the sampling leaves the fit singular
+_GRID_SHARE = 0.9  # of a peak's height, which the nearest frequency of the grid reaches
 _RAMP = np.arange(SINGLE_WIDTH, dtype=np.float32)
 
 
@@ -226,18 +227,21 @@ def scan(
 
 
 @helper()
-def highest(power: np.ndarray, size: int, count: int, peaks: bool) -> np.ndarray:
+def highest(power: np.ndarray, size: int, count: int, peaks: bool, weakest: float) -> np.ndarray:
     """Indices of the `count` highest values, best first.
 
-    With `peaks`, of the highest interior local maxima, judged by the top of a parabola.
+    With `peaks`, of the highest interior local maxima, judged by the top of a parabola. Values
+    under the share `weakest` of the highest may be left out, which saves time.
     """
     index, height = np.empty(count, np.int64), np.empty(count)
-    found, bar = 0, -math.inf
+    found, bar, gate = 0, -math.inf, -math.inf
     for row in range((size + SINGLE_WIDTH - 1) // SINGLE_WIDTH):
-        if not any_above(get(power, row), 0.9 * bar if peaks else bar):
+        if not any_above(get(power, row), gate):
             continue
         for i in range(row * SINGLE_WIDTH, min((row + 1) * SINGLE_WIDTH, size)):
             value = np.float64(power[i])
+            if not value > gate:
+                continue
             if peaks:
                 if i == 0 or i == size - 1 or not power[i - 1] < value >= power[i + 1]:
                     continue
@@ -252,4 +256,6 @@ def highest(power: np.ndarray, size: int, count: int, peaks: bool) -> np.ndarray
                 index[place], height[place] = i, value
                 if found == count:
                     bar = height[count - 1]
+                gate = max(bar, weakest * power[index[0]] if weakest else bar)
+                gate *= _GRID_SHARE if peaks else 1.0
     return index[:found]
