@@ -15,7 +15,7 @@ from oddlight.execution.loading import load
 from oddlight.execution.options import OptionKeywords, Options, takes_options
 from oddlight.outputs import REPORT, ResultFolder
 from oddlight.papers.provenance import manifest
-from oddlight.papers.study.analysis import analyse
+from oddlight.papers.study.analysis import analysing
 from oddlight.papers.study.flags import PAPER_DETECTOR, flag
 from oddlight.papers.study.result import FIGURE_FORMATS, Study, study_files, write_study
 from oddlight.papers.study.sample import (
@@ -136,31 +136,31 @@ def study(
             log.info(line)
 
         kind.estimator(None, seed)  # imports its library before a second thread starts
-        findings = analyse(
+        with analysing(
             sample,
             partial(flag, sample, kind, threshold, published=published),
             CurveSource(loaded.curves, recipe) if recipe else None,
             groups,
             [(seed + index) % 2**31 for index in range(seeds)],
             overlap=kind.name == PAPER_DETECTOR,
-        )
-        for note in chain(*findings.notes.values()):
-            log.info(note)
-        findings.notes = {"sample": notes} | findings.notes
-        findings.tables["skipped"] = skipped
-        findings.curves = plotted or loaded.curves(sample.ids.filter(findings.flags.flagged))
-        findings.photometry = recipe.photometry if recipe else "apparent"
+        ) as findings:
+            for note in chain(*findings.notes.values()):
+                log.info(note)
+            findings.notes = {"sample": notes} | findings.notes
+            findings.tables["skipped"] = skipped
+            findings.curves = plotted or loaded.curves(sample.ids.filter(findings.flags.flagged))
+            findings.photometry = recipe.photometry if recipe else "apparent"
 
-        unread = loaded.parts.unread | (plotted.unread if plotted else {})
-        result = Study.from_findings(
-            findings, unread, folder.path / REPORT if folder and report else None
-        )
-        if folder:
-            settings = {"detector": kind.name, "threshold": threshold, "groups": groups}
-            settings |= {"min_points": min_points, "published": published}
-            settings |= {"seed": seed, "seeds": seeds}
-            info = manifest(loaded, shared, settings, labels=labels, curves=curves)
-            write_study(result, folder, info, figure_format)
+            unread = loaded.parts.unread | (plotted.unread if plotted else {})
+            result = Study.from_findings(
+                findings, unread, folder.path / REPORT if folder and report else None
+            )
+            if folder:
+                settings = {"detector": kind.name, "threshold": threshold, "groups": groups}
+                settings |= {"min_points": min_points, "published": published}
+                settings |= {"seed": seed, "seeds": seeds}
+                info = manifest(loaded, shared, settings, labels=labels, curves=curves)
+                write_study(result, folder, info, figure_format)
     return result
 
 

@@ -1,7 +1,8 @@
 """The study's steps in order. One that lacks the objects for it says so, and the rest go on."""
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from contextvars import copy_context
 
 import numpy as np
@@ -23,7 +24,8 @@ from oddlight.papers.study.findings import (
 from oddlight.parallel import thread_count
 
 
-def analyse(
+@contextmanager
+def analysing(
     sample: StudySample,
     flag: Callable[[int], Flags],
     source: sampling.CurveSource | None,
@@ -31,42 +33,56 @@ def analyse(
     seeds: Sequence[int],
     *,
     overlap: bool,
-) -> Findings:
+) -> Iterator[Findings]:
     """Run every step. `flag(seed)` trains the detector; the first seed's flags are interpreted.
 
-    With `overlap`, the other seeds train meanwhile, which suits a detector that uses one thread.
+    With `overlap`, which suits a detector that uses one thread, the sampling test and the other
+    seeds run on a second one. The findings lack stability until `finish` or the block's end.
     """
-    seed = seeds[0]
-    trainer = ThreadPoolExecutor(1)
+    seed, worker = seeds[0], ThreadPoolExecutor(1)
+
+    def test_sampling() -> pl.DataFrame | None:
+        if source is None or not len(rows := sampling.tested_rows(sample, first.result())):
+            return None
+        return sampling.sampling_test(sample, first.result(), source, rows, seed)
+
     try:
-        with progress.task("Training, and interpreting the flags", 5 + len(groups)) as advance:
-            fits: list[Future[Flags]] = [trainer.submit(copy_context().run, flag, s) for s in seeds]
+        with progress.task("Training, and interpreting the flags", 4 + len(groups)) as advance:
+            first = worker.submit(copy_context().run, flag, seed)
+            tested = worker.submit(copy_context().run, test_sampling)
+            fits = [first, *(worker.submit(copy_context().run, flag, s) for s in seeds[1:])]
             if not overlap or thread_count() == 1:
-                wait(fits)
+                wait([tested, fits[-1]])
             scaled = Scaler.fit(sample.X[sample.training], "standard").transform(sample.X)
             everyone = maps.mapped_rows(list(sample.populations.values()), seed)
             places = maps.tsne(scaled[everyone], seed)
-            findings = Findings(sample, fits[0].result())
+            findings = Findings(sample, first.result())
             findings.add_map(Embedding(EVERYONE, "all", everyone, places))
             advance(1)
             for step in (_describe, _match, _explain):
                 step(findings, seed)
                 advance(1)
-            _test_sampling(findings, source, seed)
             for group in groups:
                 _separate(findings, group, scaled, seed)
                 advance(1)
-            _summarise(findings, [fit.result() for fit in fits])
+            _add_sampling(findings, tested.result(), has_curves=source is not None)
+        _focus(findings, groups)
+        findings.pending.append(lambda: _add_stability(findings, [fit.result() for fit in fits]))
+        yield findings
+        findings.finish()
     finally:
-        trainer.shutdown(cancel_futures=True)
+        worker.shutdown(cancel_futures=True)
+
+
+def _focus(findings: Findings, groups: Sequence[str]) -> None:
+    sample = findings.sample
     if not groups:
         findings.note("groups", "No group was named (--group), so none is examined closely.")
     findings.focus = {group: sample.members[group] for group in groups} or {
-        EVERYONE: np.ones(len(scaled), bool)
+        EVERYONE: np.ones(len(sample.ids), bool)
     }
     for name, member in findings.focus.items():
         _colours(findings, name, member)
-    return findings
 
 
 def _describe(findings: Findings, seed: int) -> None:
@@ -74,6 +90,7 @@ def _describe(findings: Findings, seed: int) -> None:
     listed = [(f.name, f.unit, CATEGORIES[f.category], f.description) for f in sample.features]
     findings.tables |= {
         "flag_rates": flagging.flag_rates(sample, flags),
+        "scores": flagging.score_table(sample, [flags]),
         "score_distributions": flagging.score_distributions(sample, flags),
         "features": pl.DataFrame(
             listed, ["feature", "unit", "category", "description"], orient="row"
@@ -126,31 +143,28 @@ def _explain(findings: Findings, seed: int) -> None:
         findings.note("drivers", "No object is flagged, so there are no drivers.")
 
 
-def _test_sampling(findings: Findings, source: sampling.CurveSource | None, seed: int) -> None:
-    sample, flags = findings.sample, findings.flags
-    if source is None:
+def _add_sampling(findings: Findings, tested: pl.DataFrame | None, *, has_curves: bool) -> None:
+    sample, flags, tables = findings.sample, findings.flags, findings.tables
+    if not has_curves:
         findings.note("sampling", "Sampling is not tested: that takes light curves as the input.")
-    elif len(rows := sampling.tested_rows(sample, flags)):
-        tested = sampling.sampling_test(sample, flags, source, rows, seed)
-        counts = sampling.verdict_counts(sample, flags, tested)
-        findings.tables |= {"sampling_test": tested, "sampling_counts": counts}
+    if tested is not None:
+        tables["sampling_test"] = tested
+        tables["sampling_counts"] = sampling.verdict_counts(sample, flags, tested)
         if untested := flags.flagged.sum() - tested.height:
-            findings.note(
-                "sampling", f"The sampling of {untested:,} flagged objects is not tested."
-            )
+            findings.note("sampling", f"{untested:,} flagged objects are beyond the test's limit.")
+    if "drivers" in tables:
+        tables["drivers"] = sampling.categorised(tables["drivers"], tested)
+        tables["driver_counts"] = surrogate.driver_counts(sample, tables["drivers"])
 
 
-def _summarise(findings: Findings, fits: list[Flags]) -> None:
-    """Put what the seeds and the sampling test say beside each object."""
+def _add_stability(findings: Findings, fits: list[Flags]) -> None:
     sample, tables = findings.sample, findings.tables
     tables["scores"] = flagging.score_table(sample, fits)
     if len(fits) > 1:
         tables["stability"] = flagging.stability_table(sample, fits)
     if "drivers" in tables:
-        drivers = sampling.categorised(tables["drivers"], tables.get("sampling_test"))
         stability = tables["scores"].select("object_id", "stability")
-        tables["drivers"] = drivers.join(stability, "object_id", maintain_order="left")
-        tables["driver_counts"] = surrogate.driver_counts(sample, tables["drivers"])
+        tables["drivers"] = tables["drivers"].join(stability, "object_id", maintain_order="left")
 
 
 def _separate(findings: Findings, group: str, scaled: np.ndarray, seed: int) -> None:

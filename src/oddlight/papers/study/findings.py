@@ -128,6 +128,12 @@ class Findings:
     focus: dict[str, np.ndarray] = field(default_factory=dict)  # the groups, or else everyone
     colours: dict[str, list[ColourPlane]] = field(default_factory=dict)
     maps: list[Embedding] = field(default_factory=list)
+    pending: list[Callable[[], None]] = field(default_factory=list)
+
+    def finish(self) -> None:
+        """Wait for the steps that are still running, and add their tables."""
+        while self.pending:
+            self.pending.pop()()
 
     def note(self, step: str, text: str) -> None:
         self.notes.setdefault(step, []).append(text)

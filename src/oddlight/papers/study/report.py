@@ -71,13 +71,17 @@ def write_report(
     detector = info["options"]["detector"]
     origin = describe_origin(info, AGN_PAPER)
     origin["Detector"] = f"{detector}. {describe_detectors([detector])[detector]}"
+    drawn = {}
+    with paper_style():  # the sections that wait for the other seeds are drawn last
+        for key, _, step in sorted(_STEPS, key=lambda step: step[0] in _NEED_SEEDS):
+            if key in _NEED_SEEDS:
+                findings.finish()
+            drawn[key] = [save(b) if isinstance(b, _Drawn) else b for b in step(findings)]
     sections = [Section("Input and method", [Glossary(origin)])]
-    with paper_style():
-        for key, heading, step in _STEPS:
-            notes = [*findings.notes.get(key, ()), *(unread if key == "sample" else ())]
-            blocks = [save(b) if isinstance(b, _Drawn) else b for b in step(findings)]
-            if notes or blocks:
-                sections.append(Section(heading, [*map(Note, notes), *blocks]))
+    for key, heading, _ in _STEPS:
+        notes = [*findings.notes.get(key, ()), *(unread if key == "sample" else ())]
+        if notes or drawn[key]:
+            sections.append(Section(heading, [*map(Note, notes), *drawn[key]]))
     sample = findings.sample
     subtitle = (
         f"{info['inputs']['input']}: {len(sample.ids):,} objects, {sample.labelled.sum():,} "
@@ -314,6 +318,7 @@ def _title(row: Mapping[str, Any]) -> str:
     return f"{row['description']} ({'tail' if row['tail'] else 'non-tail'}){verdict}"
 
 
+_NEED_SEEDS = ("stability", "drivers")
 _STEPS = (
     ("sample", "Flag rates", _rates),
     ("control", "Matched control", _control),

@@ -109,10 +109,11 @@ def write_study(
     """Write the tables, the report if `result` names one, and a manifest that holds `info`."""
     info = {**info, "cutoff": result.cutoff, "notes": result.notes, "unread": result.unread}
     with folder.publishing(info) as scratch:
-        for name, table in result.tables.items():
-            write_spreadsheet(table, scratch / f"{name}.csv")
         if result.report_path:
             from oddlight.papers.study.report import write_report
 
             with progress.task("Drawing the report"):
                 write_report(scratch, result._findings, info, figure_format)
+        result._findings.finish()
+        for name, table in result.tables.items():
+            write_spreadsheet(table, scratch / f"{name}.csv")
