@@ -17,7 +17,7 @@ def files(tmp_path, monkeypatch, small_survey, whole_run):
     rows.write_parquet("good.parquet")
     rows.drop("mjd").write_csv("timeless.csv")
     rows.with_columns(mag_err=0.0).write_csv("exact.csv")
-    rows.group_by("object_id").head(2).write_csv("sparse.csv")
+    rows.group_by("object_id").head(1).write_csv("sparse.csv")
     rows.head(150).write_csv("few.csv")
     rows.with_columns(band=pl.lit("K")).write_parquet("infrared.parquet")
     pl.DataFrame({"object_id": ["a", "b"], "label": ["x", "y"]}).write_csv("strangers.csv")
