@@ -8,7 +8,6 @@ from textwrap import fill
 from typing import Any
 
 import matplotlib as mpl
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
@@ -90,13 +89,14 @@ def panels(
 def short_number(value: float, _place: object = None) -> str:
     """A tick's label.
 
-    >>> short_number(0.25), short_number(-0.0004), short_number(1e-10)
+    >>> short_number(0.25), short_number(-0.00039999999), short_number(1e-10)
     ('0.25', '−4e−4', '1e−10')
     """
     text = f"{value:.4g}"
     if value and not 1e-3 <= abs(value) < 1e4:
-        text = np.format_float_scientific(value, precision=2, trim="-", exp_digits=1)
-    return text.replace("-", "−").replace("+", "")
+        digits, _, power = f"{value:.2e}".partition("e")
+        text = f"{float(digits):g}e{int(power)}"
+    return text.replace("-", "−")
 
 
 def log_axis(axis: Axis, most_ticks: int) -> None:

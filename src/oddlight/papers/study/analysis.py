@@ -52,7 +52,8 @@ def analysing(
             tested = worker.submit(copy_context().run, test_sampling)
             fits = [first, *(worker.submit(copy_context().run, flag, s) for s in seeds[1:])]
             if not overlap or thread_count() == 1:
-                wait([tested, fits[-1]])
+                wait([tested])
+                wait(fits)
             scaled = Scaler.fit(sample.X[sample.training], "standard").transform(sample.X)
             everyone = maps.mapped_rows(list(sample.populations.values()), seed)
             places = maps.tsne(scaled[everyone], seed)

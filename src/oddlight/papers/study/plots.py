@@ -113,6 +113,7 @@ def feature_histograms(
         else:
             panel.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
             panel.xaxis.set_major_formatter(short_number)
+        panel.tick_params(axis="x", labelsize=6)
         panel.yaxis.set_visible(False)
         panel.spines["left"].set_visible(False)
         panel.set_xlabel(_axis_name(sample, column, 26), fontsize=6.5)
