@@ -13,6 +13,7 @@ from oddlight.runs.candidates import choose_candidates
 TOP = 0.02  # the p-value of about the fiftieth candidate in the rare-transient search
 PER_FAULT = 200
 RARE = ["TDE", "rare-SN", "nova", "gap-transient", "afterglow"]
+BUNDLED = ("ztf", "ztf-transients")
 ALERT_SETS = ("ztf-night", "ztf-fast", "ztf-bts", "ztf-tde-forced")
 mag, mjd = pl.col("mag"), pl.col("mjd")
 
@@ -131,10 +132,13 @@ def searches():
         held = residues(curves)
         print(f"{name}: {len(listed.intersection(held))} of {len(held)} residues are candidates")
         yield "ztf-transients", name, scores, rare_transients()["object_id"]
+    rare = rare_transients()["object_id"]
+    for name in BUNDLED:
+        yield "ztf-transients", name, judged(load_model(name), curves.select(rare)), rare
     for data in ALERT_SETS:
         curves = oddlight.read(data_folder() / data / "photometry.parquet")
         rare = pl.read_csv(data_folder() / data / "labels.csv").filter(pl.col("label").is_in(RARE))
-        for name in ("ztf", "ztf-transients"):
+        for name in BUNDLED:
             scores = judged(load_model(name), curves.select(rare["object_id"]))
             yield data, name, scores, rare["object_id"]
 

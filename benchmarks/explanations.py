@@ -1,15 +1,18 @@
 """Are the reasons faithful to the score, and what do they cost?"""
 
+import re
 import time
 
 import numpy as np
 import polars as pl
 
-from benchmarks.common import best_time, print_table
-from benchmarks.search import chosen_half, load, measured, rows_of, thirds
-from oddlight.explain import reasons, support
+import oddlight
+from benchmarks.common import best_time, data_folder, print_table
+from benchmarks.concerns import ALERT_SETS
+from benchmarks.search import PHOTOMETRY, chosen_half, load, measured, rows_of, thirds
+from oddlight.explain import assess, reasons, support
 from oddlight.extraction import describe
-from oddlight.model import feature_matrix, fit_model
+from oddlight.model import feature_matrix, fit_model, load_model
 from oddlight.model.model import PROFILE_QUANTILES
 from oddlight.papers.study.surrogate import fit_surrogate, shap_values
 
@@ -104,9 +107,37 @@ def faithfulness(name, feature_set, detector, reported):
     }
 
 
+def unsupported(explanations, table, curves):
+    """The reasons whose value is missing, or that name a phase with no detection near it."""
+    values = {row["object_id"]: row for row in table.iter_rows(named=True)}
+    for name, feature, words in explanations.select("object_id", "feature", "sentence").rows():
+        if feature != "none" and values[name][feature] is None:
+            yield name, words
+        for minus, day in re.findall(r"(minus|rise_)?(\d+)d(?=_|$)", feature):
+            when = values[name]["outburst_mjd"] + (-1 if minus else 1) * int(day)
+            seen = curves.select([name]).points.filter(pl.col("kind") != "limit")["mjd"]
+            if (seen - when).abs().min() > max(3, int(day) / 4) + 0.5:
+                yield name, words
+
+
+def flagged_reasons(name):
+    model = load_model("ztf")
+    curves = oddlight.read(data_folder() / name / PHOTOMETRY.get(name, "photometry.parquet"))
+    table = model.recipe.extract(curves).table
+    found = assess(model, table, curves, explain_top=0).explanations
+    return {
+        "data": name,
+        "objects": found["object_id"].n_unique(),
+        "with nothing to quote": (found["feature"] == "none").sum(),
+        "reasons": found.height,
+        "unsupported": len(list(unsupported(found, table, curves))),
+    }
+
+
 def main():
     reported = chosen_half(__doc__)
     print_table([faithfulness(*run, reported) for run in RUNS], 2)
+    print_table([flagged_reasons(name) for name in ("ztf-transients", *ALERT_SETS)])
 
 
 if __name__ == "__main__":

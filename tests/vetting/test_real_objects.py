@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 
 import oddlight
+from benchmarks.explanations import unsupported
 from oddlight.explain import assess
 from oddlight.vetting import believable_periods
 from oddlight.vetting.curve import each_curve
@@ -55,12 +56,16 @@ def test_flagged_objects_have_reasons_from_observed_days(real_data, name):
     found = assess(model, table, curves, explain_top=0)
     flagged = set(found.scores.filter("flagged")["object_id"])
     assert flagged and flagged <= set(found.explanations["object_id"])
-    for reason in found.explanations.iter_rows(named=True):
-        assert (
-            table.filter(object_id=reason["object_id"])[reason["feature"]].item() == reason["value"]
-        )
-        if reason["mjd_start"] is not None:
-            days = curves.select([reason["object_id"]]).points["mjd"]
-            assert days.min() - 5 < reason["mjd_start"] <= reason["mjd_end"] < days.max() + 5
+    assert not list(unsupported(found.explanations, table, curves))
     if name == "ztf-tde-forced":
         assert not (found.scores["set_apart"] & ~found.scores["out_of_scope"]).any()
+
+
+def test_at_most_one_real_rare_transient_in_fifty_is_ranked_apart(real_data):
+    rare = pl.read_csv(real_data / "ztf-transients/rare.csv").select("object_id")
+    points = pl.read_parquet(real_data / "ztf-transients/detections.parquet").join(
+        rare, "object_id"
+    )
+    curves, model = oddlight.read(points), oddlight.load_model("ztf")
+    scores = assess(model, model.recipe.extract(curves).table, curves, explain_top=0).scores
+    assert scores.height == rare.height and scores["set_apart"].mean() <= 0.02

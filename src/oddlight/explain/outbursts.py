@@ -12,6 +12,7 @@ SIGNIFICANT = 3.0  # errors; a smaller change is not said
 LEAST_CHANGE = 0.1  # mag; nor is one below this
 PEAK_DEPTH = 0.5  # mag; a shallower dip does not part two peaks
 FEWEST_NIGHTS = 8  # to know a usual level or a shape
+_TROUGH_SIGMAS = 4.0  # errors; nor does one within the noise
 _APART_DAYS = 150.0  # peaks further apart are separate outbursts
 _EVENT_GAP = 150.0  # days; across a longer gap, a detection is not part of the same rise
 _FADE_DAYS = 70.0  # the fade is quoted over this long, or as long as the rise took
@@ -111,7 +112,7 @@ def peaks_of(curve: Detections, band: int) -> list[int]:
     smooth = np.median([np.append(mag[1], mag[:-1]), mag, np.append(mag[1:], mag[-2])], axis=0)
     if len(mag) < 2 * FEWEST_NIGHTS:  # a peak may be one night, which another detection confirms
         smooth = np.where(np.bincount(curve.night)[nights.night] > 1, mag, smooth)
-    depth = max(PEAK_DEPTH, 2 * SIGNIFICANT * median(nights.err))
+    depth = max(PEAK_DEPTH, _TROUGH_SIGMAS * median(nights.err))
     valleys, extreme, rising = [0], 0, True
     for night, level in enumerate(smooth.tolist()):
         beyond = smooth[extreme] - level if rising else level - smooth[extreme]

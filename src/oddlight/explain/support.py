@@ -20,6 +20,7 @@ _END_REACH = 1.5  # days that a phase may lie beyond the first or last detection
 _RANGE_MARGIN = 0.5  # mag; a fit that passes the points' range by more has run away
 _FEW_POINTS = 6  # with more, a fast change must show within one band
 _LEAST_RATE = 0.01  # mag/day; a lower bound below this says nothing
+_SEASON_DAYS = 200.0  # the Sun hides a source for less than this
 _LEAST_SHARE = 0.1  # of the main peak; a smaller second outburst is noise
 _LEVELS = ("brightness", "luminosity")  # groups whose magnitudes are no differences
 _END_DAYS = 5.0  # the first and the latest rate are means over this long
@@ -114,6 +115,8 @@ def measured(
                 curve, *(peak + stretched * (days + side * reach) for side in (-1, 1))
             )
             given[row] &= ~phased | (seen.min(axis=1) > colours)
+        if "second_outburst" in names and not _has_trough(differences):
+            given[row, names.index("second_outburst")] = False
         for name, side in (("steepest_rise", -1), ("steepest_fade", 1)):
             if name in names and len(curve.time) > _FEW_POINTS:
                 column = names.index(name)
@@ -123,6 +126,15 @@ def measured(
                 start, end = stretch(features[column], values, None, stretched) or (np.inf, np.inf)
                 given[row, column] = _bands_between(curve, start - _END_REACH, end + _END_REACH) > 1
     return given
+
+
+def _has_trough(curve: Detections) -> bool:
+    """Whether some band falls and rises again, or a gap is too long for one outburst to span."""
+    for _, _, mag, _ in curve.nightly.values():
+        sides = np.minimum.accumulate(mag), np.minimum.accumulate(mag[::-1])[::-1]
+        if (mag - np.maximum(*sides)).max() > _RANGE_MARGIN:
+            return True
+    return bool(np.diff(curve.time).max(initial=0) > _SEASON_DAYS)
 
 
 def _steepest(curve: Detections, side: int) -> float:

@@ -11,7 +11,7 @@ from oddlight.extraction import describe
 from oddlight.extraction.periods import WEAK_CONFIDENCE, period_doubts
 from oddlight.model import Model, feature_matrix
 from oddlight.model.cohorts import NamedColumns
-from oddlight.model.populations import is_transient
+from oddlight.model.populations import is_surely_lasting
 from oddlight.vetting.concerns import Concern, is_ordinary
 
 FROM_PERIOD = (
@@ -26,6 +26,7 @@ _PERIOD_SENTENCES = {
 _SAME_PERIOD = 0.02  # relative difference; one peak of a periodogram is narrower
 _DAMPING_TIMES = 3.0  # a random walk's time scale is known only if the curve spans this many
 _SHORTEST_DAMPING = 1e-3  # days; below any survey's cadence
+_ONE_OUTBURST = 0.5  # share of the light in one stretch, with which it may be a transient
 _ASSUMED_SPAN = 1000.0  # days, where a feature table does not say
 _IMPOSSIBLE_AMPLITUDE = 35.0  # mag; also fainter than any magnitude
 
@@ -39,10 +40,10 @@ class Doubt(NamedTuple):
     always_said: np.ndarray  # per object: worth saying even if the score does not rest on it
 
 
-def looks_transient(table: pl.DataFrame) -> np.ndarray:
-    """Whether each row of a feature table is one outburst on nothing, whatever its branch."""
+def by_name(table: pl.DataFrame) -> NamedColumns:
+    """A feature table's numeric columns, with NaN for any that it lacks."""
     names = table.select(cs.numeric()).columns
-    return is_transient(NamedColumns(feature_matrix(table, names), names))
+    return NamedColumns(feature_matrix(table, names), names)
 
 
 def feature_concerns(model: Model, table: pl.DataFrame, scores: pl.DataFrame) -> Iterator[Concern]:
@@ -54,8 +55,10 @@ def feature_concerns(model: Model, table: pl.DataFrame, scores: pl.DataFrame) ->
     # transient a period is its real bumps.
     supported, transient = np.zeros((2, len(X)), bool)
     if "period_confidence" in table.columns and model.feature_set == "default":
-        supported = feature_matrix(table, ["period_confidence"])[:, 0] >= WEAK_CONFIDENCE
-        transient = np.array(model.scope.short_lived)[branch] | looks_transient(table)
+        values = by_name(table)
+        supported = values["period_confidence"] >= WEAK_CONFIDENCE
+        one_outburst = (values["outburst_share"] > _ONE_OUTBURST) & ~is_surely_lasting(values)
+        transient = np.array(model.scope.short_lived)[branch] | one_outburst
     for doubt in doubtful_features(model, table):
         of_period = doubt.code.startswith("period_")
         rows = np.flatnonzero(doubt.cells.any(axis=1) & ~(of_period & transient))

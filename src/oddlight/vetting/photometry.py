@@ -10,12 +10,13 @@ from oddlight.curves import LightCurves
 from oddlight.extraction import Recipe
 from oddlight.extraction.periods import WEAK_CONFIDENCE
 from oddlight.model import Model
+from oddlight.model.populations import is_transient
 from oddlight.model.taxonomy import ONE_BRANCH
 from oddlight.vetting import levels, residues
 from oddlight.vetting.alerts import alert_faults
 from oddlight.vetting.concerns import Concern, is_ordinary
 from oddlight.vetting.curve import Detections, Fault, each_curve
-from oddlight.vetting.features import looks_transient
+from oddlight.vetting.features import by_name
 from oddlight.vetting.outliers import erratic, outliers
 from oddlight.vetting.periods import believable_periods
 from oddlight.vetting.smooth import compare
@@ -28,7 +29,7 @@ def curve_facts(model: Model, table: pl.DataFrame, branch: pl.Series) -> pl.Data
     short_lived = dict(zip(model.router.branches, model.scope.short_lived, strict=True))
     transient = branch.replace_strict(short_lived, return_dtype=pl.Boolean)
     if list(short_lived.items()) == [(ONE_BRANCH, False)]:  # it may hold objects of both kinds
-        transient = pl.Series(looks_transient(table))
+        transient = pl.Series(is_transient(by_name(table)))
     return table.select(
         "object_id", transient=transient, period=believable_periods(table, WEAK_CONFIDENCE)
     )
