@@ -204,5 +204,7 @@ def test_an_empty_table_gives_no_rows_and_every_column(small_survey):
     rows = small_survey.detections.head(500).to_pandas()
     empty, full = (oddlight.features(table).table for table in (rows.head(0), rows))
     assert empty.is_empty() and empty.schema == full.schema
+    lone = oddlight.features(rows.head(1))
+    assert (lone.table.height, lone.skipped.height) == (0, 1)
     with pytest.raises(oddlight.OddlightError, match="no usable"):
         oddlight.find(rows.head(0))

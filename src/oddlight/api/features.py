@@ -13,6 +13,7 @@ from oddlight.execution.loading import load
 from oddlight.execution.options import OptionKeywords, Options, takes_options
 from oddlight.execution.workspace import MemoryWorkspace
 from oddlight.extraction import ColumnSchema, Recipe, table_schema
+from oddlight.outputs import paths_among
 
 
 @dataclass(frozen=True)
@@ -68,13 +69,14 @@ def features(
     Returns
     -------
     Features
-        With the `table`, and the objects `skipped`. A table in memory that has no rows gives no
-        rows, with every column: those of g and r, unless `bands` names others.
+        With the `table`, and the objects `skipped`. A table in memory with no measurable object
+        gives no rows and every column, as `map_partitions` needs. If it is empty, the bands are
+        those in `bands`, or else g and r.
 
     Raises
     ------
     OddlightError
-        If no object can be measured, or `output` is an input.
+        If a file has no object that can be measured, or `output` is an input.
 
     Examples
     --------
@@ -89,7 +91,7 @@ def features(
         parts = loaded.parts
         if loaded.recipe is None:
             raise OddlightError(f"{parts.name}: is a feature table already, not light curves")
-        table, skipped = loaded.measure()
+        table, skipped = loaded.measure(may_be_empty=not paths_among(inputs))
         shape = table.select(pl.len()).collect().item(), len(table.collect_schema()) - 1
         keep = path is None or isinstance(parts.workspace, MemoryWorkspace)
         in_memory = table.collect() if keep else None

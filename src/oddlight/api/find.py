@@ -20,10 +20,10 @@ from oddlight.execution.loading import LoadedInput, load
 from oddlight.execution.measuring import SideTable, require_measured
 from oddlight.execution.options import OptionKeywords, Options, refuse_contradiction, takes_options
 from oddlight.execution.partitions import Partitions
-from oddlight.execution.scoring import PartScorer, check_catalog, explained, scores_schema
+from oddlight.execution.scoring import PartScorer, check_catalog, scores_schema
 from oddlight.execution.training import Training
 from oddlight.execution.workspace import MemoryWorkspace, digest, stamp
-from oddlight.explain import reasons
+from oddlight.explain import explained, reasons
 from oddlight.model import Model, load_model
 from oddlight.outputs import RUN_FILES
 from oddlight.runs import Cuts, Run, RunWriter

@@ -33,8 +33,10 @@ def command(
             ].rows()
         ]
     )
+    flagged = faults.filter("flagged")
+    noted = (flagged["concerns"].list.len() > 0).sum()
     out.print(
-        f"Of the {FAULTS} data faults, {faults['set_apart'].sum()} were ranked apart as bad data "
-        f"and {faults['flagged'].sum()} passed for discoveries."
+        f"Of the {FAULTS} data faults, {faults['set_apart'].sum()} were ranked apart as bad data, "
+        f"{noted} flagged with a note on the fault, and {flagged.height - noted} flagged without."
     )
     print_location(result.run)

@@ -51,14 +51,16 @@ class LoadedInput:
         """None if the input is a feature table."""
         return self.measurer.recipe
 
-    def measure(self, only: Iterable[str] | None = None) -> tuple[pl.LazyFrame, pl.LazyFrame]:
+    def measure(
+        self, only: Iterable[str] | None = None, *, may_be_empty: bool = False
+    ) -> tuple[pl.LazyFrame, pl.LazyFrame]:
         """The features of all objects or `only` some, and the objects skipped, with reasons."""
         ids = None if only is None else pl.DataFrame(pl.Series("object_id", only, pl.String))
         stage = f"features-{digest(self.measurer.key, ids)}"
         chosen = None if ids is None else SideTable.store(ids, self.parts)
         self.parts.run_stage("Measuring", stage, partial(_measure, self.measurer, chosen))
         table, skipped = self.parts.scan("features", stage), self.parts.scan("skipped", stage)
-        if ids is None and self.parts.census["objects"]:
+        if ids is None and not may_be_empty:
             require_measured(table.head(1).collect().height, skipped, self.parts.name)
         return table, skipped.sort("object_id")
 

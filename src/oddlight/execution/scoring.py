@@ -15,7 +15,6 @@ from oddlight.curves import LightCurves
 from oddlight.execution.measuring import Measurer, SideTable
 from oddlight.execution.partitions import Part
 from oddlight.explain import Assessment, assess
-from oddlight.explain import explained as explained_rows
 from oddlight.extraction import Extraction
 from oddlight.fields import FIELDS
 from oddlight.model import Model, load_model
@@ -23,15 +22,9 @@ from oddlight.runs import RunWriter
 from oddlight.runs.writer import SCORES
 from oddlight.vetting import believable_periods
 
-EXPLAIN_TOP = 50
 _ADDED_LATER = ("rank", "label", "class_rank", "like", "n_like", *MATCH_SCHEMA, "unlike_type")
 
 log = logging.getLogger("oddlight")
-
-
-def explained(threshold: float) -> pl.Expr:
-    """Which of a run's ranked scores keep their reasons, however the run was cut into parts."""
-    return explained_rows(threshold, EXPLAIN_TOP)
 
 
 def check_catalog(catalog: pl.DataFrame | None, model: Model) -> None:
@@ -85,7 +78,7 @@ def score_curves(
     *,
     catalog: pl.DataFrame | None = None,
     threshold: float = 0.01,
-    explain_top: int = EXPLAIN_TOP,
+    explain_top: int = 0,
 ) -> Assessment | None:
     """Measure, assess and store `curves` as the part `name`. None if all were skipped."""
     assert model.recipe is not None
@@ -106,7 +99,7 @@ def score_features(
     *,
     catalog: pl.DataFrame | None = None,
     threshold: float = 0.01,
-    explain_top: int = EXPLAIN_TOP,
+    explain_top: int = 0,
     probabilities: pl.DataFrame | None = None,
 ) -> Assessment | None:
     """As `score_curves`, for objects that are measured already."""
@@ -162,6 +155,5 @@ class PartScorer:
             content if isinstance(content, LightCurves) else None,
             catalog=self.measurer.catalog_for(part),
             threshold=self.threshold,
-            explain_top=0,  # the top of the whole run is explained when it is published
             probabilities=self.probabilities.rows_for(part) if self.probabilities else None,
         )

@@ -9,6 +9,8 @@ from oddlight.explain.attribution import reasons
 from oddlight.model import Model
 from oddlight.vetting import vet
 
+EXPLAIN_TOP = 50  # of each list, however ordinary
+
 
 @dataclass(frozen=True)
 class Assessment:
@@ -25,7 +27,7 @@ def assess(
     *,
     catalog: pl.DataFrame | None = None,
     threshold: float = 0.01,
-    explain_top: int = 50,
+    explain_top: int = EXPLAIN_TOP,
     probabilities: pl.DataFrame | None = None,
 ) -> Assessment:
     """Score the rows of `table`, name their data problems, and explain the strangest.
@@ -60,7 +62,7 @@ def assess(
     return Assessment(scores, reasons(model, chosen, curves, probabilities=probabilities))
 
 
-def explained(threshold: float, top: int) -> pl.Expr:
+def explained(threshold: float, top: int = EXPLAIN_TOP) -> pl.Expr:
     """Which ranked scores get reasons: all below `threshold` that are in the model's scope, and
     the first `top` of the candidates, of those with a data fault, and of those outside."""
     place = pl.int_range(pl.len()).over("set_apart", "out_of_scope")

@@ -13,8 +13,7 @@ from typing import Any
 import polars as pl
 
 from oddlight.curves import LightCurves, among
-from oddlight.execution.scoring import explained
-from oddlight.explain import Assessment
+from oddlight.explain import Assessment, explained
 from oddlight.outputs import REPORT, is_our_page
 from oddlight.runs import Run, RunWriter
 from oddlight.runs.store import TABLES
