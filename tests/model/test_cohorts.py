@@ -137,3 +137,10 @@ def test_a_file_that_has_lost_a_part_is_refused_on_loading(blobs, tmp_path, dama
         cut.writestr("manifest.json", json.dumps(manifest))
     with pytest.raises(oddlight.OddlightError, match=r"cut: .*damaged.*sizes disagree"):
         oddlight.load_model(tmp_path / "cut")
+
+
+def test_the_brightest_supernova_by_far_leads_a_search_of_its_own_input(new):
+    name = new.curves.ids[3]
+    moved = pl.col("mag") - 8 * (pl.col("object_id") == name)
+    table = RECIPE.extract(replace(new.curves, points=new.curves.points.with_columns(moved))).table
+    assert name in fit_model(table).score(table).top_k(4, by="score")["object_id"]

@@ -37,6 +37,7 @@ _TESTED_ALONE = (
     ("colour_30d", -1, 7.0, 1.0),
     ("second_outburst", 1, 18.0, 2.0),
     ("overall_rate", 1, 18.0, 2.0),
+    ("outburst_peak", -1, 12.0, None),  # only beyond all others: a very near one is a discovery too
 )
 
 
@@ -192,9 +193,12 @@ def _single_tests(X: np.ndarray, names: list[str]) -> list[SingleTest]:
     tests = []
     for name, sign, weight, start in _TESTED_ALONE:
         values = sign * NamedColumns(X, names)[name]
-        if np.isfinite(values).sum() >= MIN_VALUES:
-            calibration = Calibration.fit(values[np.isfinite(values)])
-            tests.append(SingleTest(names.index(name), sign, weight, start, calibration))
+        values = np.sort(values[np.isfinite(values)])
+        if len(values) >= MIN_VALUES:
+            # The record holder is left out, so that it can be beyond the others.
+            calibration = Calibration.fit(values[:-1] if start is None else values)
+            begin = calibration.surprise[-1] if start is None else start
+            tests.append(SingleTest(names.index(name), sign, weight, begin, calibration))
     return tests
 
 

@@ -239,7 +239,8 @@ class Model:
         levels = np.full((len(self.classes), len(self.columns), len(PROFILE_QUANTILES)), np.nan)
         for branch in self.branches:
             cohort = branch.cohorts[branch.cohort_of_stage[0, -1]]
-            levels[np.ix_(cohort.classes, cohort.columns)] = cohort.profile[cohort.classes, :, :5]
+            quantiles = cohort.profile[:, :, : len(PROFILE_QUANTILES)]
+            levels[np.ix_(cohort.classes, cohort.columns)] = quantiles[cohort.classes]
         return levels
 
     def class_probabilities(self, table: pl.DataFrame) -> pl.DataFrame:

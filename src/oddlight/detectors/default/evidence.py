@@ -13,11 +13,11 @@ _TREES = 304  # on all features; each half of them gets half as many
 _PER_CLASS = (50, 600)  # objects that a tree draws
 _COMPACT_TREES, _COMPACT_PER_CLASS = 128, (50, 120)
 _COMPACT_STEP = 1 / 16  # of a standard deviation
-_MIN_COVERAGE = 0.1
+_MIN_COVERAGE = 0.1  # of the objects: a rarer feature is mostly filled in
 _IN_FIELD, _IN_CLASS = 10, 5  # neighbours
 _WIDE, _WIDE_SHARE = 40, 0.03  # so many that a few dozen like rarities cannot hide each other
 _SPLITS = ("family disagreement", "balanced disagreement")
-_FAMILIES = 8
+_FAMILIES = 8  # of correlated features, dealt out to the two sides
 _SHARED_SPACES = {
     "PCA distance": 10,
     "discriminant distance": 20,

@@ -8,7 +8,6 @@ import numpy as np
 from oddlight.detectors.calibration import Calibration
 from oddlight.detectors.default.evidence import ClassEvidence, FieldEvidence
 from oddlight.detectors.scaling import Scaler
-from oddlight.detectors.trees import as_matrix
 
 _FLAGGED_SHARE, _CLASS_SHARE = 0.05, 0.07  # of all objects, and the most of any one class
 _MIN_CLASS_SIZE = 15  # objects: a smaller class has no measurable share
@@ -22,6 +21,8 @@ _RECOVERY = 0.15  # of a class's lowering: the range of scores over which it fad
 
 @dataclass(frozen=True)
 class DefaultScorer:
+    """The default detector, fitted: a `BranchScorer` of unscaled rows with NaN for gaps."""
+
     scaler: Scaler
     evidence: ClassEvidence | FieldEvidence
     calibrations: list[Calibration]  # for each kind of evidence
@@ -62,6 +63,7 @@ class DefaultScorer:
         return replace(unlimited, class_limits=limits)
 
     def score_matrix(self, X: np.ndarray, training_row: np.ndarray) -> np.ndarray:
+        """Raw scores. A row that is training row `training_row[i] >= 0` is scored without it."""
         gapped = self.scaler.transform(X, fill=False)
         measured, predicted = self.evidence.measure(self.scaler.fill(gapped), training_row)
         total = self._total(measured, gapped, training_row)
@@ -71,12 +73,16 @@ class DefaultScorer:
 
     def score_samples(self, X: Any) -> np.ndarray:
         """One score for each new row; higher is stranger."""
-        as_matrix(np.zeros((0, *np.shape(X)[1:])), len(self.feature_weights))  # checks the width
         X = np.asarray(X, float)  # an energy in erg overflows single precision
+        if X.shape[1:] != self.feature_weights.shape:
+            raise ValueError(
+                f"expected rows of {len(self.feature_weights)} features, got {X.shape}"
+            )
         return self.score_matrix(X, np.full(len(X), -1))
 
     @property
     def feature_weights(self) -> np.ndarray:
+        """How much each feature counts."""
         return self.evidence.weights
 
     def class_probabilities(self, X: np.ndarray, training_row: np.ndarray) -> np.ndarray:

@@ -7,10 +7,10 @@ import numpy as np
 
 from oddlight.detectors.neighbours import Neighbours
 
-_WEIGHT_KEPT = 0.99
+_WEIGHT_KEPT = 0.99  # of the total; the remaining features cost time and change no distance
 _MAIN_AXES = 4
-_AXIS_CLIP = 5.0
-_RIDGE = 0.5
+_AXIS_CLIP = 5.0  # standard deviations: one wild value must not turn an axis
+_RIDGE = 0.5  # added to the variances within classes, which small classes understate
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,8 @@ _SCALES = {"5min": 5 / 1440, "15min": 15 / 1440, "45min": 45 / 1440, "2h": 2 / 2
 _TREND_BINS = 15  # an event must be under half as long as these, or it becomes the trend
 _LEAST_POINTS = 500
 _LONGEST_CADENCE = 0.025  # days: a little over Kepler's 30 minutes
-_LEAST_COVERAGE = 3.0  # days of exposure, which a survey's few intensive nights do not reach
+_LEAST_COVERAGE = 3.0  # days, in stretches longer than a day: no telescope on the ground has one
+_BREAK = 0.15  # days without a point, which end a stretch
 _NOISE_SIGMAS = 5.0  # the largest departure that noise gives in 100,000 bins, with some room
 
 FEATURES = tuple(
@@ -37,10 +38,16 @@ def _compute(batch: Batch) -> np.ndarray:
         rows = slice(*points.offsets[slot : slot + 2])
         time, mag = points.time[rows], points.mag[rows]
         cadence = np.median(np.diff(time))
-        if cadence < _LONGEST_CADENCE and cadence * len(time) > _LEAST_COVERAGE:
+        if cadence < _LONGEST_CADENCE and _continuous_days(time) > _LEAST_COVERAGE:
             mag = _running_median(mag, 3)  # a cosmic ray spoils one exposure
             out[index] = [_events(time, mag, max(width, cadence)) for width in _SCALES.values()]
     return out
+
+
+def _continuous_days(time: np.ndarray) -> float:
+    breaks = np.flatnonzero(np.diff(time) > _BREAK)
+    lengths = time[np.append(breaks, -1)] - time[np.append(0, breaks + 1)]
+    return float(lengths[lengths > 1].sum())
 
 
 def _running_median(values: np.ndarray, window: int) -> np.ndarray:

@@ -20,6 +20,7 @@ _HILL_DEPTH = 0.2  # mag; a deeper dip parts two peaks
 _MARGIN_DAYS = 1.5  # a day this near to the first or last detection counts as observed
 _COLOUR_MARGIN_DAYS = 3.0  # the same for a colour, which changes slowly
 _GAP_DAYS, _GAP_SHARE = 10.0, 0.15  # and of the age: further from any detection, a day is unseen
+_OVERSHOOT_MAG = 0.5  # above a band's brightest point, its curve is not drawn
 _STEPS = np.arange(GRID)
 
 
@@ -283,4 +284,11 @@ def outburst_curves(curves: LightCurves, recipe: BatchMaker) -> pl.DataFrame:
             "mag": (fit.mag[owner] + tint).ravel(),
         }
     )
-    return drawn.filter((fit.gap < _GAP_DAYS + _GAP_SHARE * days)[owner].ravel())
+    points = batch.difference
+    brightest = np.full(len(points.offsets) - 1, np.inf)
+    slot = np.arange(len(brightest)).repeat(np.diff(points.offsets))
+    np.minimum.at(brightest, slot, points.mag)
+    # A band's curve is a guess where only other bands were seen, and there it can overshoot.
+    least = brightest[owner * len(batch.bands) + band, None] - _OVERSHOOT_MAG
+    seen = (fit.gap < _GAP_DAYS + _GAP_SHARE * days)[owner] & (fit.mag[owner] + tint > least)
+    return drawn.filter(seen.ravel())
