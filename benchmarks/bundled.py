@@ -1,4 +1,4 @@
-"""Rebuild the bundled model from the real data, in about two minutes.
+"""Rebuild the bundled model from the real data, in about a minute.
 
 python -m benchmarks.bundled
 """
@@ -32,20 +32,21 @@ class Compact(type(detector_kind("default"))):
 
 
 def measured_views(seed=0):
-    """Feature tables of the supernovae, those with redshifts, the lasting and the distorted."""
+    """Feature tables of the supernovae, those with redshifts, the lasting, and for routing."""
     rng, supernovae = np.random.default_rng(seed), data.supernovae()
     context = pl.read_csv(data_folder() / "ztf-transients" / "context.csv")
     placed = set(context.filter(pl.col("redshift") > 0)["object_id"])
     with_redshift = [curve for curve in supernovae if curve.name in placed]
-    return (
-        data.supernova_views(supernovae, rng, DIMMED_SHARE).measured(RECIPE),
-        data.supernova_views(with_redshift, rng).measured(RECIPE, context),
-        data.source_views(data.lasting_sources(rng), rng).measured(RECIPE),
-        data.distorted_views(supernovae, rng).measured(RECIPE),
-    )
+    plain = data.supernova_views(supernovae, rng, DIMMED_SHARE).measured(RECIPE)
+    distant = data.supernova_views(with_redshift, rng).measured(RECIPE, context)
+    sources = data.lasting_sources(rng)
+    lasting = data.source_views(sources, rng).measured(RECIPE)
+    distorted = data.distorted_views(supernovae, rng).measured(RECIPE)
+    forced = data.forced_views(supernovae, sources, RECIPE, rng)
+    return plain, distant, lasting, pl.concat([distorted, forced])
 
 
-def build(supernovae, with_redshift, lasting, distorted):
+def build(supernovae, with_redshift, lasting, for_routing):
     # Without context, one outburst of a dwarf nova cannot be told from a nova or an afterglow.
     ambiguous = (
         (pl.col("label") == "CV/Nova")
@@ -53,7 +54,7 @@ def build(supernovae, with_redshift, lasting, distorted):
         & (pl.col("fainter_share") == 0)
         & (pl.col("time_span") < 60)
     )
-    routing = pl.concat([supernovae, lasting.filter(~ambiguous), distorted])
+    routing = pl.concat([supernovae, lasting.filter(~ambiguous), for_routing])
     table = pl.concat([supernovae, with_redshift, lasting]).sample(fraction=1, shuffle=True, seed=0)
     labels, table = table.select("object_id", "label").unique(), table.drop("label")
     model = fit_model(

@@ -416,3 +416,43 @@ def source_views(curves, rng):
             for _ in range(3):
                 view_first_outburst(views, curve, rng)
     return views
+
+
+def forced_views(supernovae, sources, recipe, rng, count=700):
+    """Years of forced difference fluxes, of stretched supernovae and of lasting sources.
+
+    Noise gives these many weak detections, far apart, so the router must be shown that they need
+    not be a lasting source's.
+    """
+    chosen = [sources[index] for index in rng.permutation(len(sources))[:count]]
+    tables, labels = [], {}
+    for index, source in enumerate(chosen):
+        source = source[np.sort(rng.permutation(len(source.mjd))[:MOST_POINTS])]
+        total, supernova = flux_of(source.mag), supernovae[rng.integers(len(supernovae))]
+        rest = np.where(
+            source.is_g,
+            *(np.median(np.append(total[own], 0)) for own in (source.is_g, ~source.is_g)),
+        )
+        found = supernova[np.isfinite(supernova.err)]
+        peak = found.mjd[found.mag.argmin()]
+        phase = (source.mjd - rng.choice(source.mjd)) / np.exp(rng.uniform(-0.5, 2))
+        outburst = np.zeros(len(phase))
+        for is_g in (False, True):
+            own, rows = found[found.is_g == is_g], source.is_g == is_g
+            outburst[rows] = np.interp(phase[rows], own.mjd - peak, flux_of(own.mag), 0, 0)
+        outburst *= flux_of(rng.uniform(17, 20)) / flux_of(found.mag.min())
+        outburst += (phase > 0) * outburst.max() * rng.exponential(0.02)  # a late plateau
+        for origin, flux in ((source, total - rest), (supernova, outburst)):
+            name = f"{origin.name} {index}"
+            err = flux_of(depths(len(flux), rng, 0.1)) / 5
+            noisy = flux + err * rng.standard_t(6, len(flux))
+            columns = {"mjd": source.mjd, "band": np.where(source.is_g, "g", "r")}
+            tables.append(
+                pl.DataFrame({"object_id": name, **columns, "flux_uJy": noisy, "flux_err_uJy": err})
+            )
+            labels[name] = origin.label
+    table = recipe.extract(oddlight.read(pl.concat(tables))).table
+    name = pl.col("object_id")
+    return table.select(
+        name.str.replace(r" \d+$", ""), name.replace_strict(labels).alias("label"), *recipe.columns
+    )
