@@ -20,7 +20,13 @@ from oddlight.execution.measuring import (
 from oddlight.execution.options import Options
 from oddlight.execution.partitions import Part, Partitions
 from oddlight.execution.workspace import digest
-from oddlight.model import MAX_TRAINING_OBJECTS, Model, fit_model, training_sample
+from oddlight.model import (
+    MAX_TRAINING_OBJECTS,
+    MIN_TRAINING_OBJECTS,
+    Model,
+    fit_model,
+    training_sample,
+)
 from oddlight.model.views import MAX_VIEWED_OBJECTS, earlier_views
 
 
@@ -81,7 +87,12 @@ class Training:
                 views=partitions.scan("views", stage).collect() if viewed.height else None,
             )
         except OddlightError as error:
-            raise OddlightError(f"{partitions.name}: {error}") from error
+            why = ""
+            skipped = partitions.scan("skipped", stage).collect()["reason"]
+            if table.height < MIN_TRAINING_OBJECTS and len(skipped):
+                reason, count = skipped.sort().value_counts(sort=True).row(0)
+                why = f" ({count:,} skipped: {reason})"
+            raise OddlightError(f"{partitions.name}: {error}{why}") from error
         return self._with_likely_photometry(model, partitions)
 
     def _viewed(
