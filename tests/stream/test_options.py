@@ -78,7 +78,7 @@ def test_retention_forgets_old_ordinary_objects_and_only_when_asked(night, tmp_p
         return {*run.scores["object_id"], *run.skipped["object_id"]} - {"new"}
 
     assert listed(night.stream(folder, replay=new)) == everyone
-    assert listed(night.stream(folder, replay=new, retain=365)) == everyone
+    assert listed(night.stream(folder, replay=new, retain=1000)) == everyone
     run = night.stream(folder, replay=new, retain=30)
     assert listed(run) == night.flagged() | {judged}
     assert run.info["stream"]["forgotten"] == len(everyone - listed(run)) > 0

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from oddlight.parallel import kernel
+from oddlight.parallel import kernel, map_slices
 
 Method = Literal["quantile", "normal", "standard"]
 
@@ -15,6 +15,7 @@ _KNOTS = 65
 _TAIL_SHARE = 0.005
 _SHRINKAGE = 0.1
 _FILL_SWEEPS = 12
+_ROWS_PER_SLICE = 512
 _LARGEST = 1e100  # its square is still finite
 _LINEAR = 1e6  # an asinh this many deviations wide is a straight line
 _WIDTHS = np.array([1, 0.3, 0.1, 0.03, 0.01, 1e-3, 1e-4, 1e-5])  # of the span of the values
@@ -67,9 +68,8 @@ class Scaler:
         if not fits or not len(self.knots) == len(self.width) == len(self.gain) == count:
             raise ValueError("the scaling does not fit these features")  # kernels check no bounds
         scaled = np.empty(X.shape, np.float32)
-        _scale(
-            np.array(X, float, order="C"), self.knots, self.levels, self.width, self.gain, scaled
-        )
+        rows, maps = np.array(X, float, order="C"), (self.knots, self.levels, self.width, self.gain)
+        map_slices(lambda a, b: _scale(rows[a:b], *maps, scaled[a:b]), len(X), _ROWS_PER_SLICE)
         return self.fill(scaled) if fill else scaled
 
     def fill(self, scaled: np.ndarray) -> np.ndarray:
@@ -78,7 +78,8 @@ class Scaler:
         A fixed filler would itself look strange beside features that it contradicts.
         """
         filled = np.array(scaled, np.float32, order="C")
-        _fill(filled, self.centre, self.precision)
+        gaussian = self.centre, self.precision
+        map_slices(lambda a, b: _fill(filled[a:b], *gaussian), len(filled), _ROWS_PER_SLICE)
         return filled
 
 

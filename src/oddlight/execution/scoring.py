@@ -78,16 +78,14 @@ def score_curves(
     *,
     catalog: pl.DataFrame | None = None,
     threshold: float = 0.01,
-    explain_top: int = 0,
 ) -> Assessment | None:
     """Measure, assess and store `curves` as the part `name`. None if all were skipped."""
     assert model.recipe is not None
     measured = model.recipe.extract(curves, catalog=catalog)
     measured = Extraction(measured.table, pl.concat([curves.skipped, measured.skipped]))
     return score_features(
-        writer, name, model, measured, curves,
-        catalog=catalog, threshold=threshold, explain_top=explain_top,
-    )  # fmt: skip
+        writer, name, model, measured, curves, catalog=catalog, threshold=threshold
+    )
 
 
 def score_features(
@@ -99,7 +97,6 @@ def score_features(
     *,
     catalog: pl.DataFrame | None = None,
     threshold: float = 0.01,
-    explain_top: int = 0,
     probabilities: pl.DataFrame | None = None,
 ) -> Assessment | None:
     """As `score_curves`, for objects that are measured already."""
@@ -111,7 +108,7 @@ def score_features(
             curves,
             catalog=catalog,
             threshold=threshold,
-            explain_top=explain_top,
+            explain_top=0,  # the top of the whole run is explained when it is published
             probabilities=probabilities,
         )
         scores = assessment.scores

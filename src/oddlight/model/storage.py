@@ -4,6 +4,7 @@ import io
 import json
 import zipfile
 import zlib
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from oddlight import __version__
 from oddlight.errors import OddlightError
 from oddlight.files import replacing
 from oddlight.model.layout import check_layout, from_format_1, single_branch
+from oddlight.parallel import map_slices
 
 FORMAT_VERSION = 2
 MAX_UNPACKED_BYTES = 4 << 30
@@ -39,7 +41,7 @@ def write_state(state: dict[str, Any], path: Path) -> None:
             name = f"arrays/{len(archive.filelist)}"
             # The values' first bytes together, then their second: it compresses twice as well.
             planes = np.ascontiguousarray(array).reshape(-1, 1).view(np.uint8).T
-            archive.writestr(_entry(name), planes.tobytes())
+            archive.writestr(_entry(name), planes.tobytes(), compresslevel=2)
             return {"$array": name, "dtype": array.dtype.str, "shape": array.shape}
 
         manifest = {"format_version": FORMAT_VERSION, "oddlight_version": __version__, **state}
@@ -74,10 +76,14 @@ def read_state(content: bytes, path: Path) -> dict[str, Any]:
                 f"({FORMAT_VERSION}); upgrade oddlight"
             )
 
+        names = archive.namelist()
+        inflated = map_slices(lambda a, b: list(map(archive.read, names[a:b])), len(names), 64)
+        members = dict(zip(names, chain.from_iterable(inflated), strict=True))
+
         def load(node: dict[str, Any]) -> Any:
             if not isinstance(node.get("$array"), str):
                 return node
-            raw = archive.read(node["$array"])
+            raw = members[node["$array"]]
             if version == 1:
                 return np.lib.format.read_array(io.BytesIO(raw), allow_pickle=False)
             dtype = np.dtype(node["dtype"])

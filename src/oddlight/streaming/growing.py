@@ -7,13 +7,14 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from oddlight.curves import LightCurves, among
-from oddlight.explain import Assessment, explained
+from oddlight.explain import Assessment, explained, reasons
 from oddlight.outputs import REPORT, is_our_page
 from oddlight.runs import Run, RunWriter
 from oddlight.runs.store import TABLES
@@ -116,11 +117,11 @@ class GrowingRun(RunWriter):
 
         self._saving = self._pool.submit(work)
 
-    def finish(self, info: Mapping[str, Any]) -> Run:
-        """Store what is held and publish, on this thread."""
+    def finish(self, info: Mapping[str, Any], *, with_reasons: bool = False) -> Run:
+        """Store what is held and publish, on this thread; `with_reasons` for every candidate."""
         held, self._held = self._held, []
         self._write(_latest(held))
-        return self._publish(info)
+        return self._publish(info, with_reasons=with_reasons)
 
     def remove_objects(self, ids: Collection[str]) -> None:
         """Rewrite the stored parts without these objects. No save may be under way."""
@@ -137,7 +138,7 @@ class GrowingRun(RunWriter):
         """Wait for any save to end."""
         self._pool.shutdown()
 
-    def _publish(self, info: Mapping[str, Any]) -> Run:
+    def _publish(self, info: Mapping[str, Any], *, with_reasons: bool = False) -> Run:
         if is_our_page(self.folder / REPORT):
             (self.folder / REPORT).unlink()  # it would be out of date
         plan = self._plan
@@ -147,6 +148,7 @@ class GrowingRun(RunWriter):
             explained=explained(plan.threshold),
             model=plan.model,
             known=plan.known,
+            explain=partial(reasons, plan.model) if with_reasons else None,
         )
 
     def _write(self, tables: Tables) -> None:

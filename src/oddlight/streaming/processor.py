@@ -11,7 +11,6 @@ import polars as pl
 
 from oddlight import io
 from oddlight.curves import LightCurves, among
-from oddlight.explain import explained
 from oddlight.extraction.recipe import census
 from oddlight.io.cleaning.points import NO_ID, distinct_rows
 from oddlight.io.cleaning.raw import concat
@@ -218,9 +217,9 @@ class AlertProcessor:
         if batch is not None:
             self.state.set_note("saved", batch)
 
-    def _publish(self, **info: Any) -> Run:
+    def _publish(self) -> Run:
         self._note_saved(self.run.saved(wait=True))
-        run = self.run.finish(self._describe() | info)
+        run = self.run.finish(self._describe())
         self._note_saved(self._batch)
         return run
 
@@ -252,14 +251,9 @@ class AlertProcessor:
         if not (self._batch and self._caught_up):
             return None
         self.prune(now=True)
-        run = self._publish(unread=unread)
-        top = run.scores.filter(explained(self.plan.threshold))
-        top = top.join(run.explanations, "object_id", "anti")
-        unused = self._unused_bands()
-        if top.height:
-            curves = io.clean(self._stored(top["object_id"]))
-            self.plan.score(self.run, curves, explain_top=top.height)
-        return self._publish(unread=unread, unused_bands=unused) if top.height or unused else run
+        self._publish()
+        info = self._describe() | {"unread": unread, "unused_bands": self._unused_bands()}
+        return self.run.finish(info, with_reasons=True)
 
     def _unused_bands(self) -> dict[str, int]:
         recipe, store = self.plan.model.recipe, self.run.store

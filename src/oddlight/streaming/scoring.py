@@ -82,7 +82,7 @@ class ScoringPlan:
             digest.update(self.catalog.hash_rows().to_numpy().tobytes())
         return f"stream-{digest.hexdigest()[:16]}"
 
-    def score(self, run: RunWriter, curves: LightCurves, *, explain_top: int = 0) -> None:
+    def score(self, run: RunWriter, curves: LightCurves) -> None:
         """Write the objects' results to `run`.
 
         An object whose scoring fails is singled out and skipped, as it would otherwise stop the
@@ -90,9 +90,8 @@ class ScoringPlan:
         """
         try:
             score_curves(
-                run, "", self.model, curves,
-                catalog=self.catalog, threshold=self.threshold, explain_top=explain_top,
-            )  # fmt: skip
+                run, "", self.model, curves, catalog=self.catalog, threshold=self.threshold
+            )
             return
         except (OddlightError, OSError, MemoryError):
             raise
@@ -103,7 +102,7 @@ class ScoringPlan:
         if len(curves) > 1:
             for ids in (curves.ids[: len(curves) // 2], curves.ids[len(curves) // 2 :]):
                 half = curves.select(ids)
-                self.score(run, LightCurves(half.points, half.objects), explain_top=explain_top)
+                self.score(run, LightCurves(half.points, half.objects))
         else:
             log.warning("%s: %s", ", ".join(curves.ids), reason)
             skipped = pl.concat(
