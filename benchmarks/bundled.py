@@ -12,7 +12,7 @@ from benchmarks import bundled_data as data
 from benchmarks.common import data_folder
 from oddlight.detectors.default import DefaultScorer
 from oddlight.detectors.registry import detector_kind
-from oddlight.extraction import Recipe, model_columns
+from oddlight.extraction import Recipe, default, model_columns
 from oddlight.model import fit_model
 from oddlight.model.model import BUNDLED
 
@@ -55,14 +55,17 @@ def build(supernovae, with_redshift, lasting, for_routing):
         & (pl.col("time_span") < 60)
     )
     routing = pl.concat([supernovae, lasting.filter(~ambiguous), for_routing])
+    # Lasting sources fit no supernova either, so the router would send discoveries to join them.
+    routing = routing.with_columns(pl.lit(None, pl.Float64).alias(default.SECOND_OPINION))
     table = pl.concat([supernovae, with_redshift, lasting]).sample(fraction=1, shuffle=True, seed=0)
     labels, table = table.select("object_id", "label").unique(), table.drop("label")
+    measurements = [c for c in model_columns(table.columns) if not c.startswith(SURVEY_SIGNATURES)]
     model = fit_model(
         table,
         labels=labels,
         detector=Compact("default", classifies=True),
         recipe=RECIPE,
-        columns=[c for c in model_columns(table.columns) if not c.startswith(SURVEY_SIGNATURES)],
+        columns=[*measurements, default.SECOND_OPINION],
         routing=routing,
     )
     priors = np.where(np.array(model.router.branches) == "Transient", TRANSIENT_PRIOR, 1)

@@ -18,6 +18,10 @@ JD = 2_400_000.5
 ALERT_DAYS = 30
 PER_CLASS = 450  # lasting sources
 MOST_POINTS = 500
+PARTIAL_SHARE = 0.15  # of the views with context
+CONTEXT_GROUPS = (
+    ("sgscore1", "distpsnr1"), ("distnr", "magnr"), ("ra", "dec"), ("ndethist", "jdstarthist"),
+)  # fmt: skip
 # Mean and spread of g - r, and the range of r, for curves that come in another survey's one band.
 APPEARANCE = {
     "RRL": (0.35, 0.25, 14, 19.5),
@@ -253,6 +257,14 @@ def history(curve, first_detection, rng):
     }
 
 
+def in_part(context, rng):
+    """Brokers' topics and people's tables often hold only some of an alert's fields."""
+    if context is None or rng.random() > PARTIAL_SHARE:
+        return context
+    kept = (name for group in CONTEXT_GROUPS if rng.random() < 0.6 for name in group)
+    return {name: context[name] for name in kept}
+
+
 def view_supernova(views, curve, youngest, oldest, window, rng):
     """As it was at an age between these, with the last `window` days of its history."""
     if rng.random() < 0.3:
@@ -269,7 +281,7 @@ def view_supernova(views, curve, youngest, oldest, window, rng):
         context = neighbour_of_transient(rng) | history(past, dates[0], rng)
         if rng.random() < 0.06:  # a stray detection of the host, long before
             context["jdstarthist"] -= rng.uniform(20, 2500)
-    views.add(past[past.mjd >= now - window], context, limits=rng.random() < 0.55)
+    views.add(past[past.mjd >= now - window], in_part(context, rng), limits=rng.random() < 0.55)
 
 
 def dimmed(curve, rng):
@@ -383,7 +395,7 @@ def view_source(views, curve, days, rng):
         seen = replace(seen, mag=np.where(np.isnan(seen.err), depth, seen.mag))
         context = {"magnr": magnr} | neighbour_of_source(curve.label, magnr, rng)
         context |= history(seen[seen.mjd <= now], first, rng)
-        views.add(seen[rows], context, sign, limits=rng.random() < 0.8)
+        views.add(seen[rows], in_part(context, rng), sign, limits=rng.random() < 0.8)
     else:
         signed = style == "bare" and rng.random() < 0.5
         views.add(seen[rows], sign=sign if signed else None, limits=signed)

@@ -2,6 +2,7 @@ import ast
 import inspect
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import oddlight
@@ -33,6 +34,12 @@ def test_a_package_imports_only_from_those_before_it():
         allowed = LAYERS[: LAYERS.index(layer) + 1]
         upward += [(path, name) for name in imported_layers(path) if name not in allowed]
     assert not upward
+
+
+def test_no_two_classes_share_a_name():
+    trees = (ast.parse(path.read_text(encoding="utf-8")) for path in PACKAGE.rglob("*.py"))
+    names = Counter(n.name for tree in trees for n in tree.body if isinstance(n, ast.ClassDef))
+    assert [name for name, count in names.items() if count > 1] == []
 
 
 def test_every_public_name_resolves():

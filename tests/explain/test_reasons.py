@@ -107,7 +107,7 @@ def test_reasons_do_not_depend_on_the_batch(fitted):
             "colour_0d",
             -0.4,
             0.1,
-            "At peak it is bluer than 95% of SNe Ia (colour −0.4 mag, against 0.1 mag).",
+            "At peak it is bluer than 95% of SNe Ia (colour −0.4 mag, against a typical 0.1 mag).",
         ),
         (
             "extreme_lopsidedness",

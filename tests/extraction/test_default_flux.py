@@ -126,3 +126,10 @@ def test_a_second_outburst_is_seen_but_not_a_tail_or_a_steady_residue():
     tail = points(later - 260, "r", 20.3 + (later - 400) / 100)
     for other in (tail, points(later, "r", np.full(10, 18))):
         assert measured(first, other)["second_outburst"] < 0.05
+
+
+def test_a_few_points_in_other_states_give_no_median_colour():
+    g = points([0, 6], "g", [14.3, 15])
+    assert measured(g, points([0, 15], "r", [14.6, 19]))["median_g-r"] is None
+    steady = measured(points([0, 6], "g", [15, 15.1]), points([3], "r", [14.55]))
+    assert steady["median_g-r"] == pytest.approx(0.5)

@@ -48,3 +48,13 @@ def test_other_bands_are_refused(ztf):
     with pytest.raises(oddlight.OddlightError, match="knows the bands g, r"):
         ztf.check_census(Counter({"objects": 1, "unstated": 1, "band:V": 9}))
     ztf.check_census(Counter({"objects": 1, "unstated": 1, "band:sdssr": 9}))
+
+
+def test_the_templates_move_a_score_but_no_route_and_their_absence_hides_nothing(ztf):
+    table = ztf.recipe.extract(simulate(40, mix={"SNIa": 0.5, "SNII": 0.5}).curves).table
+    fitting, missing, misfitting = (
+        ztf.score(table.with_columns(supernova_misfit=pl.lit(value, pl.Float64)))
+        for value in (-6, None, 20)
+    )
+    assert fitting["branch"].equals(misfitting["branch"])
+    assert fitting["score"].mean() < missing["score"].mean() < misfitting["score"].mean() - 1

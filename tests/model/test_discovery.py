@@ -23,8 +23,8 @@ def test_rare_transients_lead_a_night_of_alerts(scored):
     known = scored("ztf-night").filter(~pl.col("label").is_in(["unlabelled", "asteroid"]))
     known = known.with_columns(transient=pl.col("rare") | pl.col("label").str.contains("SN"))
     planted, real = known.filter("planted"), known.filter(~pl.col("planted"))
-    assert known["rare"].head(50).sum() >= 25 and known["transient"].head(50).sum() >= 41
-    assert roc_auc_score(planted["rare"], planted["score"]) > 0.78
+    assert known["rare"].head(50).sum() >= 29 and known["transient"].head(50).sum() >= 42
+    assert roc_auc_score(planted["rare"], planted["score"]) > 0.81
     assert ((real["branch"] == "Transient") == real["transient"]).mean() > 0.94
     assert (known.filter(~pl.col("rare"))["p_value"] < 0.01).mean() < 0.02
 

@@ -12,6 +12,7 @@ from oddlight.explain.outbursts import Typical
 from oddlight.explain.sentences import Peers, sentence
 from oddlight.explain.support import OF_AN_OUTBURST, SO_FAR, measured, stretch, time_dilation
 from oddlight.extraction import Feature, describe
+from oddlight.extraction.default import SECOND_OPINION
 from oddlight.extraction.default.outburst import FADE_DAYS
 from oddlight.model import Model
 from oddlight.model.model import PROFILE_QUANTILES
@@ -89,7 +90,9 @@ def _explain(
     dilation = time_dilation(model, table)
     quotable = measured(table, model.columns, features, own_curves, dilation)
     quotable &= np.isfinite(profiles[:, :, _TYPICAL])
-    leading = _leading(model, features, X, profiles, quotable, training_row, route.branch)
+    leading = _with_second_opinion(
+        model, features, X, profiles, quotable, training_row, route.branch
+    )
     fades = {day: model.columns.index(n) for day, n in _FADES.items() if n in model.columns}
     for row, values in enumerate(table.iter_rows(named=True)):
         class_name, curve, line = model.classes[route.label[row]], own_curves[row], None
@@ -148,6 +151,30 @@ def _worded(
     if curve.differences is not None and feature.name in OF_AN_OUTBURST:
         return f"In the difference images, {words[0].lower()}{words[1:]}"
     return words
+
+
+def _with_second_opinion(
+    model: Model,
+    features: list[Feature],
+    X: np.ndarray,
+    profiles: np.ndarray,
+    quotable: np.ndarray,
+    training_row: np.ndarray,
+    branch: np.ndarray,
+) -> list[list[tuple[int, float]]]:
+    """As `_leading`. A second opinion echoes the other reasons, so it gets only what it adds."""
+    if SECOND_OPINION not in model.columns:
+        return _leading(model, features, X, profiles, quotable, training_row, branch)
+    column = model.columns.index(SECOND_OPINION)
+    others = np.arange(X.shape[1]) != column
+    without = np.where(others, X, np.nan)
+    leading = _leading(model, features, without, profiles, quotable & others, training_row, branch)
+    added = np.subtract(*(model.score_matrix(x, training_row, branch) for x in (X, without)))
+    unusual = quotable[:, column] & (X[:, column] > profiles[:, column, _P75])
+    for row in np.flatnonzero(unusual & (added > _LEAST_FALL)):
+        every = [*leading[row], (column, added[row])]
+        leading[row] = sorted(every, key=lambda reason: -reason[1])[:REASONS]
+    return leading
 
 
 def _leading(

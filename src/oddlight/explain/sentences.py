@@ -84,7 +84,7 @@ def sentence(
     if feature.unit in ("mag", "days") and feature.name not in CORRECTED:
         shown, usual = _amounts(value, typical, feature.unit)
         name = f"{colour} " if feature.category == "colour" and not feature.band else ""
-        numbers = f" ({name}{shown}, against {usual})"
+        numbers = f" ({name}{shown}, against a typical {usual})"
     return f"{_choose(template, value > typical)} {whom}{numbers}."
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from oddlight.extraction import Feature
-from oddlight.extraction.default import flux, outburst
+from oddlight.extraction.default import flux, outburst, templates
 from oddlight.extraction.default.series import NIGHT
 from oddlight.model import Model, feature_matrix
 from oddlight.vetting import believable_periods
@@ -24,7 +24,7 @@ _SEASON_DAYS = 200.0  # the Sun hides a source for less than this
 _LEAST_SHARE = 0.1  # of the main peak; a smaller second outburst is noise
 _LEVELS = ("brightness", "luminosity")  # groups whose magnitudes are no differences
 _END_DAYS = 5.0  # the first and the latest rate are means over this long
-SO_FAR = {feature.name for feature in flux.FEATURES}
+SO_FAR = {feature.name for feature in (*flux.FEATURES, templates.MISFIT)}
 OF_AN_OUTBURST = SO_FAR | {"second_outburst"} | {feature.name for feature in outburst.FEATURES}
 _PHASES = (
     r"(?:fade_(?:blue_|red_)?)(?P<after>\d+)d",

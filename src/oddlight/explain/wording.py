@@ -92,6 +92,7 @@ COMPARISONS = {
     r"middle_colour": "In mid-outburst it was [redder|bluer] than",
     r"latest_colour": "Most recently (up to 40 days after peak) it was [redder|bluer] than",
     r"colour_for_fading": "For how far it has faded, it is [redder|bluer] than",
+    r"supernova_misfit": "Templates of normal supernovae fit it [worse|better] than they fit",
     r"turnover": "Its curve bends over at the top [more|less] sharply than that of",
     r"median_(.+)-(.+)": "In {1} − {2} it is [redder|bluer] than",
     r"reddening_per_mag": "For how much it faded, it reddened [more|less] than",

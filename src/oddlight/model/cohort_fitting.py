@@ -15,6 +15,7 @@ from oddlight.model.cohorts import (
     Branch,
     Cohort,
     NamedColumns,
+    SecondOpinion,
     SingleTest,
     stage_of,
 )
@@ -174,6 +175,10 @@ def _fit_cohort(
     names = [sample.names[column] for column in columns]
     tests = _single_tests(normal, names) if transient and kind.classifies else []
     raw = scorer.score_matrix(normal, row_of_object[sample.objects[checks]].astype(int))
+    second = None
+    if default.SECOND_OPINION in names:
+        second = SecondOpinion.fit(names.index(default.SECOND_OPINION), normal, raw)
+        raw = second.blend(normal, raw)
     raw = raw + sum(test.score(normal) for test in tests)
     calibration, correction = Calibration.fit(raw), None
     if "outburst_days" in sample.names and len(checks) >= _MIN_CORRECTED:
@@ -181,7 +186,9 @@ def _fit_cohort(
         correction = SamplingCorrection.fit(calibration(raw), values)
     profile = _profile(X, label, len(router.classes))
     classes = np.unique(label)
-    return Cohort(scorer, columns, classes, row_of_object, profile, calibration, tests, correction)
+    return Cohort(
+        scorer, columns, classes, row_of_object, profile, calibration, tests, correction, second
+    )
 
 
 def _is_measured(column: str) -> bool:

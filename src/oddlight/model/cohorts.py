@@ -69,6 +69,36 @@ class SingleTest:
 
 
 @dataclass(frozen=True)
+class SecondOpinion:
+    """A feature that is itself a score of strangeness, and counts as much as the detector's.
+
+    Attributes
+    ----------
+    column : int
+        Among the cohort's columns.
+    calibration : Calibration
+    slope, offset : float
+        From its -log10 p to the detector's score of equal rarity.
+    """
+
+    column: int
+    calibration: Calibration
+    slope: float
+    offset: float
+
+    @classmethod
+    def fit(cls, column: int, X: np.ndarray, raw: np.ndarray) -> Self:
+        """Learn from normal objects, given the detector's scores of them."""
+        slope, offset = np.polyfit(Calibration.fit(raw)(raw), raw, 1).tolist()
+        return cls(column, Calibration.fit(X[np.isfinite(X[:, column]), column]), slope, offset)
+
+    def blend(self, X: np.ndarray, raw: np.ndarray) -> np.ndarray:
+        """The mean of the two opinions, or the detector's alone where the feature is missing."""
+        own = self.offset + self.slope * self.calibration(X[:, self.column])
+        return np.where(np.isnan(own), raw, (raw + own) / 2)
+
+
+@dataclass(frozen=True)
 class Cohort:
     """A detector and what is normal for it.
 
@@ -87,6 +117,7 @@ class Cohort:
         From the detector's score, with those of `tests` added, to -log10 p.
     tests : list of SingleTest
     correction : SamplingCorrection or None
+    second : SecondOpinion or None
     """
 
     scorer: BranchScorer
@@ -97,6 +128,7 @@ class Cohort:
     calibration: Calibration
     tests: list[SingleTest]
     correction: SamplingCorrection | None
+    second: SecondOpinion | None
 
     def rows(self, training_row: np.ndarray) -> np.ndarray:
         """From objects' rows in the model's training set, their rows in the detector."""
@@ -106,6 +138,7 @@ class Cohort:
         """-log10 of the p-value of each row, which has all the model's columns, `names`."""
         own = X[:, self.columns]
         raw = self.scorer.score_matrix(own, self.rows(training_row))
+        raw = self.second.blend(own, raw) if self.second else raw
         surprise = self.calibration(raw + sum(test.score(own) for test in self.tests))
         return self.correction(surprise, NamedColumns(X, names)) if self.correction else surprise
 
@@ -118,7 +151,8 @@ class Cohort:
         return vars(self) | {
             "scorer": self.scorer.state(),
             "calibration": vars(self.calibration),
-            "tests": [vars(test) | {"calibration": vars(test.calibration)} for test in self.tests],
+            "tests": [_with_calibration(test) for test in self.tests],
+            "second": self.second and _with_calibration(self.second),
             "correction": self.correction and self.correction.state(),
         }
 
@@ -129,12 +163,18 @@ class Cohort:
             "scorer": scorer(state["scorer"]),
             "calibration": Calibration(**state["calibration"]),
             "correction": state["correction"] and SamplingCorrection.restore(state["correction"]),
-            "tests": [
-                SingleTest(**test | {"calibration": Calibration(**test["calibration"])})
-                for test in state["tests"]
-            ],
+            "tests": [SingleTest(**_calibrated(test)) for test in state["tests"]],
+            "second": state["second"] and SecondOpinion(**_calibrated(state["second"])),
         }
         return cls(**state | rebuilt)
+
+
+def _with_calibration(part: SingleTest | SecondOpinion) -> dict[str, Any]:
+    return vars(part) | {"calibration": vars(part.calibration)}
+
+
+def _calibrated(state: dict[str, Any]) -> dict[str, Any]:
+    return state | {"calibration": Calibration(**state["calibration"])}
 
 
 @dataclass(frozen=True)

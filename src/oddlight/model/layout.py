@@ -31,6 +31,7 @@ def from_format_1(state: State) -> State:
             "calibration": branch["calibration"],
             "tests": [],
             "correction": None,
+            "second": None,
         }
         branches.append(
             {

@@ -144,7 +144,7 @@ def _measure(
         rows = slice(offsets[index], offsets[index + 1])
         t, f, e, most = time[rows], flux[rows], err[rows], bound[rows]
         x, seen = position[rows], detected[rows]
-        first, last = _stretch(t, f, e, seen)
+        first, last = brightest_stretch(t, f, e, seen)
         above = below = 0
         for i in range(offsets[index] + first, offsets[index] + last + 1 if last > first else 0):
             above, below = above + (sign[i] > 0), below + (sign[i] < 0)
@@ -157,7 +157,9 @@ def _measure(
 
 
 @helper()
-def _stretch(t: np.ndarray, f: np.ndarray, e: np.ndarray, seen: np.ndarray) -> tuple[int, int]:
+def brightest_stretch(
+    t: np.ndarray, f: np.ndarray, e: np.ndarray, seen: np.ndarray
+) -> tuple[int, int]:
     """The first and last detection to fit: around the brightest one that a neighbour confirms."""
     best, peak, before = -math.inf, -1, -1
     for i in range(len(t)):

@@ -47,16 +47,20 @@ def significant(batch: Batch) -> np.ndarray:
     return strong | (from_alerts & (fluxes.kind == DETECTION))
 
 
-def band_positions(batch: Batch) -> np.ndarray:
-    """What a colour is multiplied by, by object and band; NaN for a band that is left out.
-
-    It is linear in log wavelength, with g at 0.5 and r at -0.5. An object that was seen only to one
-    side of those has its nearest band moved there, so that its brightness is never extrapolated.
-    A single band is at 0. Bands without a wavelength are left out, unless one has more points
-    than all the others.
-    """
+def position_of(wavelengths: np.ndarray) -> np.ndarray:
+    """What a colour is multiplied by: linear in log wavelength, with g at 0.5 and r at -0.5."""
     g, r = WAVELENGTHS["g"], WAVELENGTHS["r"]
-    position = np.round(0.5 - np.log(batch.wavelengths / g) / np.log(r / g), 12)
+    return np.round(0.5 - np.log(wavelengths / g) / np.log(r / g), 12)
+
+
+def band_positions(batch: Batch) -> np.ndarray:
+    """`position_of` by object and band; NaN for a band that is left out.
+
+    An object that was seen only to one side of g and r has its nearest band moved there, so that
+    its brightness is never extrapolated. A single band is at 0. Bands without a wavelength are
+    left out, unless one has more points than all the others.
+    """
+    position = position_of(batch.wavelengths)
     counts = np.diff(batch.difference.offsets).reshape(len(batch), len(batch.bands))
     known = ~np.isnan(position)
     position = np.where(counts > 0, position, np.nan)

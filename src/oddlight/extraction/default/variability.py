@@ -7,7 +7,7 @@ import numpy as np
 
 from oddlight.extraction.default.frame import frame, significant
 from oddlight.extraction.default.series import NIGHT, binned, series
-from oddlight.extraction.family import Batch, Family, Feature
+from oddlight.extraction.family import MIN_POINTS, Batch, Family, Feature
 from oddlight.extraction.kernels.numerics import (
     extremes,
     median,
@@ -28,6 +28,7 @@ _LAGS = {
 }
 _SOFTENING = 0.02  # mag; keeps a ratio of two tiny amplitudes from being large
 _FAINTEST_SHARE = 0.1  # of the reference flux: what is left below this is the subtraction's error
+_MEDIAN_ERROR = 0.3  # mag; about the spread of colours within a class
 _LEAST_ERROR = 0.015  # mag; a bright source's formal errors leave out the calibration
 
 _DISTRIBUTION = (
@@ -106,13 +107,16 @@ def _compute(batch: Batch) -> np.ndarray:
         np.full((len(batch), len(f)), np.nan) for f in (_DISTRIBUTION, _ORDER, _STRUCTURE, _POINTS)
     ]
     _measure(points.offsets, points.time, points.departure, points.err, *parts)
-    return np.hstack(
-        [
-            batch.colours(points.band_median - batch.shared(frame).dust),
-            *parts,
-            _from_reference(batch),
-        ]
-    )
+    return np.hstack([_colours(batch), *parts, _from_reference(batch)])
+
+
+def _colours(batch: Batch) -> np.ndarray:
+    """A band with few points has no median if the source varies much: it caught another state."""
+    points, counts = batch.shared(series), batch.counts
+    squares = np.add.reduceat(points.departure**2, points.offsets[:-1])
+    variance = squares / np.maximum(counts.sum(axis=1) - (counts > 0).sum(axis=1), 1)
+    unsure = (counts < MIN_POINTS) & (variance[:, None] > counts * _MEDIAN_ERROR**2)
+    return batch.colours(np.where(unsure, np.nan, points.band_median - batch.shared(frame).dust))
 
 
 def _from_reference(batch: Batch) -> np.ndarray:
