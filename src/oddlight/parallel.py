@@ -8,11 +8,12 @@ import gc
 import inspect
 import logging
 import os
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from pathlib import Path
+from threading import Event
 from typing import Any, TypeVar, cast
 
 import numba
@@ -24,6 +25,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Result = TypeVar("Result")
 
 _thread_limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
+_abandoned: ContextVar[Event | None] = ContextVar("abandoned", default=None)
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
@@ -191,11 +193,39 @@ def map_slices(work: Callable[[int, int], Result], total: int, size: int) -> lis
     """Call `work(start, stop)` over `range(total)` in slices, on threads; results keep order."""
     starts = range(0, total, size)
     stops = [min(start + size, total) for start in starts]
-    threads = min(thread_count(), len(starts))
+    threads, abandoned = min(thread_count(), len(starts)), _abandoned.get()
+
+    def run(start: int, stop: int) -> Result:
+        if abandoned is not None and abandoned.is_set():
+            raise CancelledError
+        return work(start, stop)
+
     if threads <= 1:
-        return list(map(work, starts, stops))
+        return list(map(run, starts, stops))
     pool = ThreadPoolExecutor(threads, initializer=_thread_limit.set, initargs=(1,))
     try:
-        return list(pool.map(work, starts, stops))
+        return list(pool.map(run, starts, stops))
     finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def two_at_a_time(tasks: Sequence[Callable[[], Result]]) -> Iterator[Result]:
+    """Run tasks in pairs, so that one's kernels fill the cores while the other is in Python.
+
+    Results keep their order. After an error or an interrupt, a task ends at its next slice.
+    """
+    if thread_count() == 1 or len(tasks) < 2:
+        yield from (task() for task in tasks)
+        return
+    abandoned, pool = Event(), ThreadPoolExecutor(2)
+
+    def run(task: Callable[[], Result]) -> Result:
+        _abandoned.set(abandoned)
+        return task()
+
+    try:
+        for future in [pool.submit(copy_context().run, run, task) for task in tasks]:
+            yield future.result()
+    finally:
+        abandoned.set()
         pool.shutdown(cancel_futures=True)

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import logging
+import os
 import sys
 from importlib import import_module
 
@@ -17,7 +18,7 @@ COMMANDS = (
     "demo", "find", "train", "features", "convert", "evaluate", "study", "review", "similar",
     "plot", "targets", "fetch", "stream",
 )  # fmt: skip
-_ALLOCATIONS_BETWEEN_COLLECTIONS = 200_000
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 500_000
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -56,8 +57,10 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 def program() -> None:
-    """`main`, in a process of its own, where the garbage collector is ours to tune."""
+    """`main`, in a process of its own, whose settings are ours to tune."""
     # Importing the libraries makes a million objects, which every collection would walk again.
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
+    # OpenBLAS's idle threads would spin on the cores that the kernels need.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     main()

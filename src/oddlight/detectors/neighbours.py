@@ -2,10 +2,14 @@
 
 import numpy as np
 
+from oddlight.extraction.kernels import simd
+from oddlight.extraction.kernels.simd import SINGLE_WIDTH, get, put, repeated, spread
 from oddlight.parallel import helper, kernel, map_slices
 
 _TILE = 128  # reference rows whose features stay in cache while a slice of queries passes
-_STRIDE = 4  # features added in one pass over the running totals
+_BLOCK = 4 * SINGLE_WIDTH  # rows whose running totals stay in registers
+_STRIDE = 4  # features added between two looks at whether a block can still hold a neighbour
+_TINY = 1e-30  # lets an equal distance through
 _ROUNDING = 0.9999  # a bound is summed in another order than the distances that it bounds
 
 
@@ -19,12 +23,15 @@ class Neighbours:
 
     def __init__(self, reference: np.ndarray, count: int) -> None:
         self.size, self.width = reference.shape
-        self._reference = _padded(reference)
+        # The widest features first, so that a far row shows itself after a few.
+        self._features = np.argsort(-reference.std(axis=0), kind="stable")
+        self._reference = _padded(reference[:, self._features])
         order = _leaf_order(self._reference)
         self._tile_rows = np.pad(order, (0, -self.size % _TILE), constant_values=-1)
         filled = np.pad(order, (0, -self.size % _TILE), "edge").reshape(-1, _TILE)
-        self._tiles = np.ascontiguousarray(self._reference[filled].transpose(0, 2, 1))
-        self._boxes = np.array([self._tiles.min(axis=2).T, self._tiles.max(axis=2).T], order="C")
+        tiles = self._reference[filled]
+        self._blocks = simd.aligned_copy(tiles.reshape(-1, _BLOCK, tiles.shape[2]).swapaxes(1, 2))
+        self._boxes = np.array([tiles.min(axis=1).T, tiles.max(axis=1).T], order="C")
         self._own_distances = np.empty((self.size, count), np.float32)
         self._own_rows = np.empty((self.size, count), np.int64)
         self._is_known = np.zeros(self.size, bool)
@@ -33,7 +40,7 @@ class Neighbours:
         """Distances to and rows of each point's nearest, but for its row `leave_out`, or -1."""
         if points.shape[1] != self.width:
             raise ValueError("points and reference differ in their features")
-        points, leave_out = _padded(points), np.asarray(leave_out, np.int64)
+        points, leave_out = _padded(points[:, self._features]), np.asarray(leave_out, np.int64)
         is_own = (leave_out >= 0) & (points == self._reference[leave_out]).all(axis=1)
         new = ~(is_own & self._is_known[leave_out])
         distances, rows = self._own_distances[leave_out], self._own_rows[leave_out]
@@ -49,7 +56,7 @@ class Neighbours:
 
         def search(start: int, stop: int) -> None:
             part = slice(start, stop)
-            tree = self._tiles, self._tile_rows, self._boxes
+            tree = self._blocks, self._tile_rows, self._boxes
             _scan(points[part], *tree, leave_out[part], distances[part], rows[part])
 
         map_slices(search, len(points), 256)
@@ -78,54 +85,67 @@ def _leaf_order(reference: np.ndarray) -> np.ndarray:
 @kernel()
 def _scan(
     queries: np.ndarray,
-    tiles: np.ndarray,
+    blocks: np.ndarray,
     tile_rows: np.ndarray,
     boxes: np.ndarray,
     leave_out: np.ndarray,
     distances: np.ndarray,
     rows: np.ndarray,
 ) -> None:
-    bounds = np.zeros((len(queries), len(tiles)), np.float32)
+    n_tiles, width = boxes.shape[2], queries.shape[1]
+    bounds = np.zeros((len(queries), n_tiles), np.float32)
     home = np.zeros(len(queries), np.int64)
     for query in range(len(queries)):
-        for f in range(queries.shape[1]):
+        for f in range(width):
             value = queries[query, f]
-            for t in range(len(tiles)):
+            for t in range(n_tiles):
                 gap = max(boxes[0, f, t] - value, value - boxes[1, f, t])
                 bounds[query, t] += max(gap, np.float32(0))
-        for t in range(len(tiles)):
+        for t in range(n_tiles):
             if bounds[query, t] < bounds[query, home[query]]:
                 home[query] = t
-    total, last = np.empty(_TILE, np.float32), distances.shape[1] - 1
-    for step in range(-1, len(tiles)):  # each query's own leaf first, which sets a tight bound
+    total, last = np.empty(_BLOCK, np.float32), distances.shape[1] - 1
+    for step in range(-1, n_tiles):  # each query's own leaf first, which sets a tight bound
         for query in range(len(queries)):
             t = home[query] if step < 0 else step
             if step == home[query] or bounds[query, t] * _ROUNDING > distances[query, last]:
                 continue
-            if not _add_up(queries[query], tiles[t], total, distances[query, last]):
-                continue
-            for index in range(_TILE):
-                if total[index] <= distances[query, last]:
-                    row = tile_rows[t * _TILE + index]
-                    if row >= 0 and row != leave_out[query]:
-                        _insert(distances[query], rows[query], total[index], row)
+            for block in range(t * _TILE // _BLOCK, (t + 1) * _TILE // _BLOCK):
+                if not _add_up(queries, query, blocks, block, total, distances[query, last]):
+                    continue
+                for index in range(_BLOCK):
+                    if total[index] <= distances[query, last]:
+                        row = tile_rows[block * _BLOCK + index]
+                        if row >= 0 and row != leave_out[query]:
+                            _insert(distances[query], rows[query], total[index], row)
 
 
-@helper()
-def _add_up(query: np.ndarray, tile: np.ndarray, total: np.ndarray, worst: np.float32) -> int:
-    """Fill `total` with the distances to a tile's rows, and count those within `worst`."""
-    for index in range(_TILE):
-        total[index] = 0
-    for f in range(0, len(query), _STRIDE):
-        a, b, c, d = query[f], query[f + 1], query[f + 2], query[f + 3]
-        for index in range(_TILE):
-            first = abs(tile[f, index] - a) + abs(tile[f + 1, index] - b)
-            second = abs(tile[f + 2, index] - c) + abs(tile[f + 3, index] - d)
-            total[index] += first + second
-    within = 0
-    for index in range(_TILE):
-        within += total[index] <= worst
-    return within
+@helper(forceinline=True)
+def _add_up(
+    queries: np.ndarray,
+    query: int,
+    blocks: np.ndarray,
+    block: int,
+    total: np.ndarray,
+    worst: np.float32,
+) -> bool:
+    """Whether any row of a block is within `worst`. If so, `total` gets their distances."""
+    width = queries.shape[1]
+    a = b = c = d = repeated(np.float32(0))
+    for start in range(0, width, _STRIDE):
+        for step in range(_STRIDE):
+            value = spread(queries, query * width + start + step)
+            at = 4 * (block * width + start + step)
+            a, b = a + abs(get(blocks, at) - value), b + abs(get(blocks, at + 1) - value)
+            c, d = c + abs(get(blocks, at + 2) - value), d + abs(get(blocks, at + 3) - value)
+        nearest = simd.minimum(simd.minimum(a, b), simd.minimum(c, d))
+        if not simd.any_above(worst - nearest, -_TINY):
+            return False
+    put(total, 0, a)
+    put(total, 1, b)
+    put(total, 2, c)
+    put(total, 3, d)
+    return True
 
 
 @helper()

@@ -7,6 +7,15 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
+from oddlight.extraction.kernels.simd import (
+    SINGLE_WIDTH,
+    aligned,
+    any_above,
+    get,
+    put,
+    repeated,
+    spread,
+)
 from oddlight.parallel import kernel, map_slices
 
 Method = Literal["quantile", "normal", "standard"]
@@ -78,7 +87,7 @@ class Scaler:
         A fixed filler would itself look strange beside features that it contradicts.
         """
         filled = np.array(scaled, np.float32, order="C")
-        gaussian = self.centre, self.precision
+        gaussian = self.centre, np.ascontiguousarray(self.precision, np.float32)
         map_slices(lambda a, b: _fill(filled[a:b], *gaussian), len(filled), _ROWS_PER_SLICE)
         return filled
 
@@ -143,26 +152,34 @@ def _scale(
                 scaled[row, column] = levels[column, low] + share * step
 
 
-@kernel(fastmath={"reassoc", "contract"})
+@kernel()
 def _fill(scaled: np.ndarray, centre: np.ndarray, precision: np.ndarray) -> None:
-    """The Gaussian conditional mean, by Gauss-Seidel sweeps over each row's gaps."""
-    count = scaled.shape[1]
-    deviation = np.empty(count, np.float32)
-    gaps = np.empty(count, np.int64)
-    for row in range(scaled.shape[0]):
-        n_gaps = 0
+    """The Gaussian conditional mean, by Gauss-Seidel sweeps over the gaps, a row in each lane."""
+    count, width, zero = scaled.shape[1], SINGLE_WIDTH, repeated(np.float32(0))
+    deviation, is_gap = aligned(count * width, np.float32), aligned(count * width, np.float32)
+    for start in range(0, len(scaled), width):
+        rows = min(width, len(scaled) - start)
         for column in range(count):
-            if np.isnan(scaled[row, column]):
-                gaps[n_gaps] = column
-                n_gaps += 1
-                deviation[column] = 0
-            else:
-                deviation[column] = min(max(scaled[row, column] - centre[column], -3.0), 3.0)
+            for lane in range(width):
+                value = scaled[start + min(lane, rows - 1), column] - centre[column]
+                is_gap[column * width + lane] = np.isnan(value)
+                deviation[column * width + lane] = 0 if np.isnan(value) else min(max(value, -3), 3)
         for _ in range(_FILL_SWEEPS):
-            for gap in gaps[:n_gaps]:
-                pull = np.float32(0)
-                for column in range(count):
-                    pull += precision[gap, column] * deviation[column]
-                deviation[gap] -= pull / precision[gap, gap]
-        for gap in gaps[:n_gaps]:
-            scaled[row, gap] = centre[gap] + deviation[gap]
+            for gap in range(count):
+                if not any_above(get(is_gap, gap), 0.0):
+                    continue
+                a = b = c = d = zero  # four sums, so that none waits for the last addition
+                for k in range(0, count - 3, 4):
+                    at = gap * count + k
+                    a += spread(precision, at) * get(deviation, k)
+                    b += spread(precision, at + 1) * get(deviation, k + 1)
+                    c += spread(precision, at + 2) * get(deviation, k + 2)
+                    d += spread(precision, at + 3) * get(deviation, k + 3)
+                for k in range(count - count % 4, count):
+                    a += spread(precision, gap * count + k) * get(deviation, k)
+                step = get(is_gap, gap) * (a + b + (c + d)) / precision[gap, gap]
+                put(deviation, gap, get(deviation, gap) - step)
+        for lane in range(rows):
+            for column in range(count):
+                if is_gap[column * width + lane]:
+                    scaled[start + lane, column] = centre[column] + deviation[column * width + lane]

@@ -119,7 +119,12 @@ def load(
     if options.catalog is not None:
         catalog = load_catalog(options.catalog, learned=model.columns if model else ())
 
-    with work_folder(output) as work, open_workers(options.scheduler, options.threads) as workers:
+    with (
+        work_folder(output) as work,
+        open_workers(
+            options.scheduler, options.threads, own_code=bool(options.extra_features)
+        ) as workers,
+    ):
         parts = open_partitions(sources, work / "steps", workers, columns=options.columns)
         if not (may_be_empty and all(source.is_empty_table for source in sources)):
             io.require_objects(

@@ -84,7 +84,9 @@ class Partitions:
         """Do `work` on every part for which it is not finished."""
         parts = {part.name: part for part in self.parts}
         tasks = {name: partial(work, part) for name, part in parts.items()}
-        self.workers.complete(description, tasks, lambda name: is_finished(parts[name]))
+        self.workers.complete(
+            description, tasks, lambda name: is_finished(parts[name]), overlap=True
+        )
 
     def run_stage(self, description: str, stage: str, work: Callable[[str, Part], None]) -> None:
         """As `each`, for work that ends by finishing the part's step of `stage`."""
@@ -144,7 +146,7 @@ def _split_and_clean(
         part.step("cleaned"): partial(_clean, part, ids, features)
         for part, ids in zip(parts, plan.ranges, strict=True)
     }
-    workers.complete("Cleaning", tasks, workspace.is_finished)
+    workers.complete("Cleaning", tasks, workspace.is_finished, overlap=True)
     workspace.remove("spill")
     return parts, plan.unread
 

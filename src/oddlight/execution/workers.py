@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from oddlight import progress
 from oddlight.errors import OddlightError
-from oddlight.parallel import thread_count, use_threads
+from oddlight.parallel import thread_count, two_at_a_time, use_threads
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -32,6 +32,7 @@ class Workers:
 
     client: "Client | None" = None
     threads_per_task: int = 1
+    may_overlap: bool = False  # whether this process may work on two partitions at once
 
     @property
     def slots(self) -> int:
@@ -39,9 +40,17 @@ class Workers:
         return 1 if self.client is None else max(1, sum(self.client.nthreads().values()))
 
     def complete(
-        self, description: str, tasks: Mapping[str, Task], is_finished: Callable[[str], bool]
+        self,
+        description: str,
+        tasks: Mapping[str, Task],
+        is_finished: Callable[[str], bool],
+        *,
+        overlap: bool = False,
     ) -> None:
-        """Run the named tasks that an earlier attempt has not finished."""
+        """Run the named tasks that an earlier attempt has not finished.
+
+        `overlap` says that they are safe on threads, and small enough for two to fit in memory.
+        """
         pending = [task for name, task in tasks.items() if not is_finished(name)]
         if len(tasks) == 1 and self.client is None:  # its own bars say more than "0 of 1"
             for task in pending:
@@ -49,7 +58,8 @@ class Workers:
             return
         with progress.task(description, len(tasks)) as advance:
             advance(len(tasks) - len(pending))
-            for _ in self._run(pending):
+            in_pairs = overlap and self.may_overlap
+            for _ in two_at_a_time(pending) if in_pairs else self._run(pending):
                 advance(1)
 
     def _run(self, tasks: list[Task]) -> Iterator[None]:
@@ -86,18 +96,21 @@ def _run_task(task: Task, *, threads: int) -> None:
 
 
 @contextmanager
-def open_workers(scheduler: str | None, threads: int | None) -> Iterator[Workers]:
+def open_workers(
+    scheduler: str | None, threads: int | None, *, own_code: bool = False
+) -> Iterator[Workers]:
     """Limit this process to `threads`, and connect to `scheduler` if there is one.
 
     "local" starts one single-threaded worker process per thread. On a cluster, `threads` is
-    what each task may use.
+    what each task may use. The user's `own_code` need not be safe on threads, so it stays on
+    the caller's.
     """
     if threads is not None and threads < 1:
         raise OddlightError(f"threads must be 1 or more, not {threads}")
     with ExitStack() as stack:
         stack.enter_context(use_threads(threads))
         if scheduler is None:
-            yield Workers()
+            yield Workers(may_overlap=threads is None and not own_code)
             return
         try:
             import distributed

@@ -360,7 +360,10 @@ class Recipe:
     @property
     def columns(self) -> list[str]:
         """The feature columns that `extract` gives without a catalogue."""
-        return [*self._plan.columns, *(extra.feature.name for extra in self.extra_features)]
+        return self._columns(self._plan)
+
+    def _columns(self, plan: engine.Plan) -> list[str]:
+        return [*plan.columns, *(extra.feature.name for extra in self.extra_features)]
 
     @property
     def _plan(self) -> engine.Plan:
@@ -369,13 +372,18 @@ class Recipe:
 
     def for_columns(self, columns: Iterable[str]) -> Self:
         """The recipe without the families that give none of these columns, such as a model's."""
-        wanted, listed = set(columns), members(self.feature_set)
-        needed = [
-            step.family
+        listed = members(self.feature_set)
+        return replace(self, features=tuple(n for n in self._giving(columns) if n in listed))
+
+    def _giving(self, columns: Iterable[str]) -> tuple[str, ...]:
+        """The names of all the features of the families that give any of these columns."""
+        wanted = set(columns)
+        return tuple(
+            name
             for step in self._plan.steps
             if any(feature.name in wanted for _, feature in step.family.columns(self.bands))
-        ]
-        return replace(self, features=tuple(n for f in needed for n in f.names if n in listed))
+            for name in step.family.names
+        )
 
     def prepare(self, curves: LightCurves) -> LightCurves:
         """The curves as they are measured: with this recipe's band names, less any baseline."""
@@ -426,7 +434,13 @@ class Recipe:
             return counts.sum(axis=1) >= MIN_SPARSE_POINTS
         return counts.max(axis=1, initial=0) >= MIN_POINTS
 
-    def extract(self, curves: LightCurves, *, catalog: pl.DataFrame | None = None) -> Extraction:
+    def extract(
+        self,
+        curves: LightCurves,
+        *,
+        catalog: pl.DataFrame | None = None,
+        only: Iterable[str] | None = None,
+    ) -> Extraction:
         """Measure every object that has enough points. Its values depend on it alone.
 
         Parameters
@@ -435,6 +449,8 @@ class Recipe:
             With no objects, they give no rows and all the columns.
         catalog : polars.DataFrame, optional
             `object_id` and numeric columns, which become features.
+        only : iterable of str, optional
+            Columns. A built-in family that gives none of them is then left out, even the period.
 
         Returns
         -------
@@ -449,11 +465,12 @@ class Recipe:
         batch = self._batch(curves, given)
         usable = self._enough(batch.difference, curves)
         chosen, ids = np.flatnonzero(usable), curves.ids.filter(usable)
-        values = engine.run(self._plan, batch, chosen)
+        plan = self._plan if only is None else engine.plan(self._giving(only), self.bands)
+        values = engine.run(plan, batch, chosen)
         if self.extra_features:
             own = [extra.compute(batch.take(chosen), ids) for extra in self.extra_features]
             values = np.column_stack([values, *own])
-        columns = zip(self.columns, values.T, strict=True)
+        columns = zip(self._columns(plan), values.T, strict=True)
         table = pl.DataFrame([ids, *(pl.Series(n, v, nan_to_null=True) for n, v in columns)])
         if given.width:
             table = with_catalog(table, given.filter(usable))

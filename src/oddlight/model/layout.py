@@ -100,8 +100,8 @@ def _widths(node: Any) -> set[int]:
 
 
 def single_branch(state: State, name: str) -> State:
-    """A labelled model of one of its branches. Its router's forest then marks its scope."""
-    router = state["router"]
+    """A labelled model of the one branch left in it. Its router's forest then marks its scope."""
+    router, (branch,) = state["router"], state["branches"]
     index, forest = router["branches"].index(name), router["forest"]
     classes = np.flatnonzero(router["branch_of_class"] == index)
     objects = np.flatnonzero(forest["row_branch"] == index)
@@ -113,12 +113,12 @@ def single_branch(state: State, name: str) -> State:
             "profile": cohort["profile"][classes],
             "row_of_object": cohort["row_of_object"][objects],
         }
-        for cohort in state["branches"][index]["cohorts"]
+        for cohort in branch["cohorts"]
     ]
     rows = np.zeros(len(objects), np.int64)
     return state | {
         "training_ids": [state["training_ids"][row] for row in objects],
-        "branches": [state["branches"][index] | {"cohorts": cohorts}],
+        "branches": [branch | {"cohorts": cohorts}],
         "router": {
             "branches": [name],
             "classes": [router["classes"][number] for number in classes],

@@ -4,7 +4,7 @@ import io
 import json
 import zipfile
 import zlib
-from itertools import chain
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from oddlight.parallel import map_slices
 FORMAT_VERSION = 2
 MAX_UNPACKED_BYTES = 4 << 30
 _MANIFEST = "manifest.json"
+_ARRAYS_PER_SLICE = 64
 _ONLY_BRANCH = "only-branch"  # a member that names the one branch to use
 DAMAGE = (
     zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError, AttributeError
@@ -68,31 +69,41 @@ def read_state(content: bytes, path: Path) -> dict[str, Any]:
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         if sum(member.file_size for member in archive.filelist) > MAX_UNPACKED_BYTES:
             raise OddlightError(f"{path}: the model unpacks to more than the limit of 4 GB")
-        text = archive.read(_MANIFEST)
-        version = json.loads(text)["format_version"]
-        if version > FORMAT_VERSION:
+        state = json.loads(archive.read(_MANIFEST))
+        if (version := state["format_version"]) > FORMAT_VERSION:
             raise OddlightError(
                 f"{path}: model format {version} is newer than this oddlight reads "
                 f"({FORMAT_VERSION}); upgrade oddlight"
             )
+        only = archive.read(_ONLY_BRANCH).decode() if _ONLY_BRANCH in archive.namelist() else None
+        if only is not None:
+            names = state["router"]["branches"]
+            state["branches"] = [state["branches"][names.index(only)]]
+        places = list(_array_places(state))
 
-        names = archive.namelist()
-        inflated = map_slices(lambda a, b: list(map(archive.read, names[a:b])), len(names), 64)
-        members = dict(zip(names, chain.from_iterable(inflated), strict=True))
+        def load(start: int, stop: int) -> None:
+            for holder, key in places[start:stop]:
+                holder[key] = _array(archive.read(holder[key]["$array"]), holder[key], version)
 
-        def load(node: dict[str, Any]) -> Any:
-            if not isinstance(node.get("$array"), str):
-                return node
-            raw = members[node["$array"]]
-            if version == 1:
-                return np.lib.format.read_array(io.BytesIO(raw), allow_pickle=False)
-            dtype = np.dtype(node["dtype"])
-            planes = np.frombuffer(raw, np.uint8).reshape(dtype.itemsize, -1)
-            return np.stack(list(planes), axis=1).view(dtype).reshape(node["shape"])
+        map_slices(load, len(places), _ARRAYS_PER_SLICE)
+    state = from_format_1(state) if version == 1 else state
+    state = state if only is None else single_branch(state, only)
+    check_layout(state)
+    return state
 
-        state = json.loads(text, object_hook=load)
-        state = from_format_1(state) if version == 1 else state
-        check_layout(state)
-        if _ONLY_BRANCH in archive.namelist():
-            return single_branch(state, archive.read(_ONLY_BRANCH).decode())
-        return state
+
+def _array_places(node: Any) -> Iterator[tuple[Any, Any]]:
+    """Each dict or list that refers to an array, with the reference's key."""
+    for key, value in node.items() if isinstance(node, dict) else enumerate(node):
+        if isinstance(value, dict) and isinstance(value.get("$array"), str):
+            yield node, key
+        elif isinstance(value, dict | list):
+            yield from _array_places(value)
+
+
+def _array(raw: bytes, reference: dict[str, Any], version: int) -> np.ndarray:
+    if version == 1:
+        return np.lib.format.read_array(io.BytesIO(raw), allow_pickle=False)
+    dtype = np.dtype(reference["dtype"])
+    planes = np.frombuffer(raw, np.uint8).reshape(dtype.itemsize, -1)
+    return np.stack(list(planes), axis=1).view(dtype).reshape(reference["shape"])

@@ -134,7 +134,7 @@ def _band_statistics(time: np.ndarray, mag: np.ndarray, err: np.ndarray, out: np
     out[5] = median(distance)
     out[6] = max(middle - ascending[0], ascending[-1] - middle) / middle
     out[7] = (variance - noise / n) / (mean * mean)
-    out[_PVAR] = chi2
+    out[_PVAR] = _chi2_cdf(chi2, n - 1)
     out[9] = _tail_medians(ascending) - 2 * middle
     out[10] = covariance / (n * time_variance)
     out[11] = steepest
@@ -182,6 +182,18 @@ def _statistics(
             _band_statistics(time[a:b], mag[a:b], err[a:b], out[slot])
 
 
+@helper()
+def _chi2_cdf(chi2: float, freedom: int) -> float:
+    """The finite sum for whole degrees of freedom; importing SciPy is slow for a small job."""
+    half, order = max(chi2 / 2, 1e-300), freedom % 2 / 2
+    tail = math.erfc(math.sqrt(half)) if order else 0.0
+    log_term = order * math.log(half) - half - math.lgamma(order + 1)
+    while order < freedom / 2:
+        tail, order = tail + math.exp(log_term), order + 1
+        log_term += math.log(half / order)
+    return max(1 - tail, 0.0)
+
+
 def _long_autocorrelation(mag: np.ndarray) -> int:
     size = 1 << (2 * len(mag)).bit_length()
     covariance = np.fft.irfft(np.abs(np.fft.rfft(mag - mag.mean(), size)) ** 2)
@@ -189,10 +201,7 @@ def _long_autocorrelation(mag: np.ndarray) -> int:
 
 
 def _compute(batch: Batch) -> np.ndarray:
-    from scipy.special import chdtr
-
     values = batch.band_values(_statistics, len(FEATURES))
-    values[:, _PVAR] = chdtr(batch.counts.ravel() - 1, values[:, _PVAR])
     offsets, mag = batch.photometry.offsets, batch.photometry.mag
     for slot in np.flatnonzero(np.isinf(values[:, _AUTOCORRELATION])):
         band = mag[offsets[slot] : offsets[slot + 1]]

@@ -130,6 +130,7 @@ for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truedi
 _elementwise(operator.neg, 1, lambda builder, a: builder.fneg(a))
 _elementwise(maximum, 2, _choice(">"))
 _elementwise(minimum, 2, _choice("<"))
+_elementwise(abs, 1, _llvm("fabs"))
 _elementwise(sqrt, 1, _llvm("sqrt"))
 _elementwise(log, 1, _llvm("log"))
 _elementwise(nearest_whole, 1, _llvm("rint"))
@@ -254,6 +255,14 @@ def aligned(size: int, dtype: Any) -> np.ndarray:
     room = np.empty(size + _LINE // 4, dtype)
     skipped = -np.int64(room.ctypes.data) % _LINE // room.itemsize
     return room[skipped : skipped + size]
+
+
+def aligned_copy(array: np.ndarray) -> np.ndarray:
+    """A contiguous copy that starts a cache line, made outside a kernel."""
+    room = np.empty(array.nbytes + _LINE, np.uint8)
+    copy = np.ndarray(array.shape, array.dtype, room, -room.ctypes.data % _LINE)
+    copy[...] = array
+    return copy
 
 
 @helper()

@@ -8,6 +8,7 @@ it is not flagged on ordinary objects' epochs.
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -18,7 +19,7 @@ from oddlight.extraction import Recipe, standardise_table
 from oddlight.model import feature_matrix
 from oddlight.papers.study.findings import CATEGORIES, Flags, StudySample
 
-FIRST_STAND_INS = 5  # if none is flagged the test ends; at a flag rate of 50% that is 3% likely
+FIRST_STAND_INS = 5  # if none counts the test ends; at a flag rate of 50% that is 3% likely
 STAND_INS = 10  # for each object; at a flag rate of 5%, half are flagged once in 16,000 times
 ORDINARY_TRIES = 3  # a periodic stand-in passes one such check by chance, but seldom three
 MOST_TESTED = 2000  # objects, the labelled first: each costs as much as measuring six
@@ -48,6 +49,8 @@ def sampling_test(
     epochs, donors = _Epochs.of(curves), _nearest_in_magnitude(sample, rows, offered)
 
     def scores_of(targets: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        if not len(targets):
+            return np.empty(0)
         pairs = np.column_stack([targets, sources])
         moved = epochs.transplant(np.searchsorted(needed, pairs))
         return _score_stand_ins(sample, flags, source.recipe, moved, pairs)
@@ -55,15 +58,23 @@ def sampling_test(
     # A row for each object and a column for each stand-in; NaN where there is no score.
     targets, score = np.broadcast_to(rows[:, None], donors.shape), np.full(donors.shape, np.nan)
     first = np.broadcast_to(np.arange(donors.shape[1]) < FIRST_STAND_INS, donors.shape)
-    score[first] = scores_of(targets[first], donors[first])
-    rest = ~first & (score > flags.cutoff).any(axis=1, keepdims=True)
-    score[rest] = scores_of(targets[rest], donors[rest])
+    ordinary = offered[~flags.flagged[offered]]
+    checked, strange_anywhere = np.zeros((2, len(sample.ids)), bool)  # by donor
+
+    def try_stand_ins(chosen: np.ndarray) -> None:
+        score[chosen] = scores_of(targets[chosen], donors[chosen])
+        doubted = np.unique(donors[(score > flags.cutoff) & ~checked[donors]])
+        checked[doubted] = True
+        for _ in range(ORDINARY_TRIES):
+            elsewhere = scores_of(random.choice(ordinary, len(doubted)), doubted)
+            strange_anywhere[doubted] = elsewhere > flags.cutoff
+            doubted = doubted[~strange_anywhere[doubted]]
+
+    try_stand_ins(first)
+    telling = (score > flags.cutoff) & ~strange_anywhere[donors]
+    try_stand_ins(~first & telling.any(axis=1, keepdims=True))
     flagged, tried = score > flags.cutoff, np.isfinite(score).sum(axis=1)
-    suspect = 2 * flagged.sum(axis=1) >= tried
-    checked, anywhere = flagged & suspect[:, None], np.zeros_like(flagged)
-    again = donors[checked].repeat(ORDINARY_TRIES)
-    elsewhere = scores_of(random.choice(offered[~flags.flagged[offered]], len(again)), again)
-    anywhere[checked] = (elsewhere > flags.cutoff).reshape(-1, ORDINARY_TRIES).any(axis=1)
+    suspect, anywhere = 2 * flagged.sum(axis=1) >= tried, flagged & strange_anywhere[donors]
 
     verdict = np.select(
         [
@@ -93,7 +104,7 @@ def _score_stand_ins(
 ) -> np.ndarray:
     """The score of each (object, donor) pair's curve; NaN if it cannot be measured."""
     score = np.full(len(pairs), np.nan)
-    measured = standardise_table(recipe.extract(moved).table)
+    measured = standardise_table(recipe.extract(moved, only=sample.names).table)
     if measured.is_empty():
         return score
     numbers = measured["object_id"].cast(pl.Int64).to_numpy()
@@ -149,13 +160,17 @@ class _Epochs:
             bands[owner][band] = np.arange(first, last + 1)
         return cls(points.drop("owner"), curves.objects, bands)
 
+    @cached_property
+    def starts(self) -> list[float]:
+        time = self.points["mjd"].to_numpy()
+        return [min((time[rows[0]] for rows in own.values()), default=0) for own in self.bands]
+
     def transplant(self, pairs: np.ndarray) -> LightCurves:
         """For each (object, donor), the donor's measurements at the object's epochs.
 
         The new curves are numbered as the pairs are, and start when their donors do.
         """
-        time = self.points["mjd"].to_numpy()
-        starts = [min((time[rows[0]] for rows in own.values()), default=0) for own in self.bands]
+        time, starts = self.points["mjd"].to_numpy(), self.starts
         taken, epochs, owners = [np.empty(0, int)], [np.empty(0)], [np.empty(0, int)]
         for number, (target, donor) in enumerate(pairs):
             for band, rows in self.bands[target].items():
