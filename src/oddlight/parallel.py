@@ -75,11 +75,10 @@ def helper(**options: Any) -> Callable[[Function], Function]:
 
 
 class _CompileNotice:
-    """Explains the wait, once, and then calls `on_compile` so that a job can share the work."""
+    """Explains the wait, once."""
 
     can_cache = True
     said = False
-    on_compile: Callable[[], None] | None = None
 
     def say(self) -> None:
         if not self.said:
@@ -90,8 +89,6 @@ class _CompileNotice:
             logging.getLogger("oddlight").warning(
                 f"Compiling for this machine, which takes up to half a minute. {advice}"
             )
-            if self.can_cache and self.on_compile:
-                self.on_compile()
 
 
 compile_notice = _CompileNotice()

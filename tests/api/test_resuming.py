@@ -44,10 +44,12 @@ def test_finished_parts_are_not_redone(job, measured, whole_run, assert_same_run
     interrupt(job, scoring, "score_features", after=2)
     assert_same_run(oddlight.open_run(tmp_path / "run"), whole_run)  # the earlier run is whole
     measured.clear()
-    run = job()
-    assert_same_run(run, whole_run)
-    finished = [run.store.scan("objects", part).collect() for part in run.store.parts()[:2]]
-    assert set(measured) == set(run.scores["object_id"]) - set(pl.concat(finished)["object_id"])
+    stores = (tmp_path / "run").glob("*/*/scores/*.parquet")
+    finished = [pl.read_parquet(p) for p in stores if p.parts[-3] != whole_run.store.root.name]
+    assert finished
+    assert_same_run(job(), whole_run)
+    left = whole_run.scores.join(pl.concat(finished), "object_id", "anti")
+    assert set(measured) == set(left["object_id"])
 
 
 def test_reading_is_shared_out_and_resumes_with_fewer_workers(
@@ -78,7 +80,7 @@ partitions.IN_MEMORY_BYTES, splitting.PARTITION_ROWS = 0, 4000
 write = Store.write
 
 def write_or_die(self, table, part, rows):
-    if (table, part) == ("scores", "000001"):
+    if (table, part) == ("scores", "000002"):
         os.kill(os.getpid(), signal.SIGKILL)
     write(self, table, part, rows)
 
