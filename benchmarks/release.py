@@ -43,9 +43,9 @@ def study(scratch, options):
 JOBS = {
     "first-demo": (lambda *_: ["demo"], 1),
     "one-object": (one_object, 5),
-    "catalogue": (catalogue, 1),
+    "catalogue": (catalogue, 3),
     "short-curves": (short_curves, 1),
-    "study": (study, 1),
+    "study": (study, 3),
 }
 
 

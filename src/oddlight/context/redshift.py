@@ -44,6 +44,8 @@ def distance_modulus(redshift: ArrayLike) -> np.ndarray:
     """
     z = np.asarray(redshift, float)
     z = np.where(z > 0, z, np.nan)
+    if np.isnan(z).all():
+        return z
     half_range = np.log1p(z) / 2
     omega_lambda = 1 - _OMEGA_MATTER - _omega_radiation(1.0)
     integral = np.zeros_like(z)

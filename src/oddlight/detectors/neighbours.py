@@ -6,8 +6,9 @@ from oddlight.extraction.kernels import simd
 from oddlight.extraction.kernels.simd import SINGLE_WIDTH, get, put, repeated, spread
 from oddlight.parallel import helper, kernel, map_slices
 
-_TILE = 128  # reference rows whose features stay in cache while a slice of queries passes
-_BLOCK = 4 * SINGLE_WIDTH  # rows whose running totals stay in registers
+_TILE = 128  # reference rows in a leaf
+_BLOCK = 4 * SINGLE_WIDTH  # rows that stay in the first cache while a slice of queries passes
+_BLOCKS = _TILE // _BLOCK
 _STRIDE = 4  # features added between two looks at whether a block can still hold a neighbour
 _TINY = 1e-30  # lets an equal distance through
 _ROUNDING = 0.9999  # a bound is summed in another order than the distances that it bounds
@@ -105,19 +106,20 @@ def _scan(
             if bounds[query, t] < bounds[query, home[query]]:
                 home[query] = t
     total, last = np.empty(_BLOCK, np.float32), distances.shape[1] - 1
-    for step in range(-1, n_tiles):  # each query's own leaf first, which sets a tight bound
+    # Each query's own leaf goes first, which sets a tight bound.
+    for step in range(-_BLOCKS, n_tiles * _BLOCKS):
         for query in range(len(queries)):
-            t = home[query] if step < 0 else step
-            if step == home[query] or bounds[query, t] * _ROUNDING > distances[query, last]:
+            t = home[query] if step < 0 else step // _BLOCKS
+            block, worst = t * _BLOCKS + step % _BLOCKS, distances[query, last]
+            if (step >= 0 and t == home[query]) or bounds[query, t] * _ROUNDING > worst:
                 continue
-            for block in range(t * _TILE // _BLOCK, (t + 1) * _TILE // _BLOCK):
-                if not _add_up(queries, query, blocks, block, total, distances[query, last]):
-                    continue
-                for index in range(_BLOCK):
-                    if total[index] <= distances[query, last]:
-                        row = tile_rows[block * _BLOCK + index]
-                        if row >= 0 and row != leave_out[query]:
-                            _insert(distances[query], rows[query], total[index], row)
+            if not _add_up(queries, query, blocks, block, total, worst):
+                continue
+            for index in range(_BLOCK):
+                if total[index] <= distances[query, last]:
+                    row = tile_rows[block * _BLOCK + index]
+                    if row >= 0 and row != leave_out[query]:
+                        _insert(distances, rows, query, total[index], row)
 
 
 @helper(forceinline=True)
@@ -148,16 +150,18 @@ def _add_up(
     return True
 
 
-@helper()
-def _insert(distances: np.ndarray, rows: np.ndarray, distance: np.float32, row: int) -> None:
+@helper(forceinline=True)
+def _insert(
+    distances: np.ndarray, rows: np.ndarray, query: int, distance: np.float32, row: int
+) -> None:
     """Keep the nearest in order. Of equally near rows, the earlier comes first."""
-    last = place = len(distances) - 1
-    if distance == distances[last] and row > rows[last]:
+    place = distances.shape[1] - 1
+    if distance == distances[query, place] and row > rows[query, place]:
         return
-    while place > 0 and (
-        distances[place - 1] > distance
-        or (distances[place - 1] == distance and rows[place - 1] > row)
-    ):
-        distances[place], rows[place] = distances[place - 1], rows[place - 1]
+    while place > 0:
+        before, its_row = distances[query, place - 1], rows[query, place - 1]
+        if before < distance or (before == distance and its_row < row):
+            break
+        distances[query, place], rows[query, place] = before, its_row
         place -= 1
-    distances[place], rows[place] = distance, row
+    distances[query, place], rows[query, place] = distance, row

@@ -11,7 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddlight.parallel import kernel
+from oddlight.extraction.kernels import simd
+from oddlight.extraction.kernels.simd import WIDTH, Lanes, get, put, repeated
+from oddlight.parallel import helper, kernel
 from oddlight.vetting.curve import CALIBRATION_ERROR, Detections
 
 FEWEST_NIGHTS = 5  # in a band; a level, a slope, a bend and the fault take four
@@ -21,16 +23,24 @@ SLOPE_VARIANCE = 0.1  # (mag/day)²; of a slope, likewise
 _WHITE_NOISE = (0.0, 0.04, 0.1, 0.2, 0.45, 1.0)  # mag
 _LEVEL_WALKS = (1e-6, 1e-4, 1e-3, 1e-2, 1e-1)  # mag² a day
 _SLOPE_WALKS = (1e-7, 3e-6, 3e-5, 3e-4, 3e-3)  # (mag/day)² a day
-_STRENGTHS = np.array(
+_GRID = np.array(
     [
         (noise**2, *walk)
         for noise in _WHITE_NOISE
         for walk in (*((q, 0) for q in _LEVEL_WALKS), *((0, q) for q in _SLOPE_WALKS))
     ]
 )
-# No transient scatters by half a magnitude from visit to visit, so that is no rival to a blend.
-_OF_TRANSIENTS = _STRENGTHS[(_STRENGTHS[:, 0] < 0.1) & (_STRENGTHS[:, 1] < 0.1)]
 _EARLY_DAYS = 15.0  # a transient changes fastest within about this long of its start
+
+
+def _in_lanes(grid: np.ndarray) -> np.ndarray:
+    rows = np.pad(grid, ((0, -len(grid) % WIDTH), (0, 0)), "edge")
+    return rows.reshape(-1, WIDTH, grid.shape[1]).swapaxes(1, 2).copy()
+
+
+_STRENGTHS = _in_lanes(_GRID)
+# No transient scatters by half a magnitude from visit to visit, so that is no rival to a blend.
+_OF_TRANSIENTS = _in_lanes(_GRID[(_GRID[:, 0] < 0.1) & (_GRID[:, 1] < 0.1)])
 
 
 class Shocks(NamedTuple):
@@ -79,57 +89,66 @@ def _clock(curve: Detections, time: np.ndarray) -> np.ndarray:
 def _shocks(
     time: np.ndarray, mag: np.ndarray, err: np.ndarray, strengths: np.ndarray, out: np.ndarray
 ) -> float:
-    n = len(time)
-    kept = np.empty((n, 5))
-    best = -math.inf
-    for i in range(n):
-        out[0, 0, i] = out[1, 0, i] = -math.inf
-    for model in range(len(strengths)):
+    """Fill `out` for `Shocks` of both kinds, and give the log-likelihood without any."""
+    n, zero = len(time), repeated(0.0)
+    kept, found = np.empty((n, 4, WIDTH)), np.empty((2, n, 3, WIDTH))
+    best = repeated(-math.inf)
+    for slot in range(2 * n * 3):
+        put(found, slot, -math.inf)
+    for at in range(0, 3 * len(strengths), 3):
         noise, level_walk, slope_walk = (
-            strengths[model, 0],
-            strengths[model, 1],
-            strengths[model, 2],
+            get(strengths, at),
+            get(strengths, at + 1),
+            get(strengths, at + 2),
         )
-        level, slope, p00, p01, p11 = mag[0], 0.0, LEVEL_VARIANCE, 0.0, SLOPE_VARIANCE
-        likelihood = 0.0
+        level, slope, misfit, volume = repeated(mag[0]), zero, zero, repeated(1.0)
+        p00, p01, p11 = repeated(LEVEL_VARIANCE), zero, repeated(SLOPE_VARIANCE)
         for i in range(n):
-            wait = time[i + 1] - time[i] if i + 1 < n else 0.0
+            wait = time[min(i + 1, n - 1)] - time[i]
             variance, miss = p00 + err[i] ** 2 + noise, mag[i] - level
-            likelihood -= (math.log(variance) + miss * miss / variance) / 2
-            k0, k1 = (p00 + wait * p01) / variance, p01 / variance
-            kept[i, 0], kept[i, 1], kept[i, 2], kept[i, 3], kept[i, 4] = (
-                miss,
-                variance,
-                k0,
-                k1,
-                wait,
-            )
+            inverse = 1 / variance
+            misfit, volume = misfit + miss * miss * inverse, volume * variance
+            if i % 16 == 15 or i == n - 1:  # few logarithms, yet no overflow
+                misfit, volume = misfit + simd.log(volume), repeated(1.0)
+            k0, k1 = (p00 + wait * p01) * inverse, p01 * inverse
+            for place, value in enumerate((miss, inverse, k0, k1)):
+                put(kept, 4 * i + place, value)
             level, slope = level + wait * slope + k0 * miss, slope + k1 * miss
-            p00 += wait * (2 * p01 + wait * p11 + level_walk + slope_walk * wait * wait / 3)
-            p01 += wait * (p11 + slope_walk * wait / 2)
+            p00 += wait * (2 * p01 + wait * p11 + level_walk + slope_walk * (wait * wait / 3))
+            p01 += wait * (p11 + slope_walk * (wait / 2))
             p00, p01 = p00 - k0 * k0 * variance, p01 - k0 * k1 * variance
             p11 += slope_walk * wait - k1 * k1 * variance
-        best = max(best, likelihood)
-        r0 = r1 = n00 = n01 = n11 = 0.0
+        best = simd.maximum(misfit / -2, best)
+        r0 = r1 = n00 = n01 = n11 = zero
         for i in range(n - 1, -1, -1):
-            miss, variance, k0, k1, wait = (
-                kept[i, 0],
-                kept[i, 1],
-                kept[i, 2],
-                kept[i, 3],
-                kept[i, 4],
-            )
-            pull = miss / variance - k0 * r0 - k1 * r1
-            weight = 1 / variance + k0 * k0 * n00 + 2 * k0 * k1 * n01 + k1 * k1 * n11
-            for kind, (u, d) in enumerate(((pull, weight), (r0, max(n00, 1e-12)))):
-                with_fault = likelihood + u * u / d / 2
-                if with_fault > out[kind, 0, i]:
-                    out[kind, 0, i], out[kind, 1, i], out[kind, 2, i] = with_fault, u / d, d**-0.5
+            wait = time[min(i + 1, n - 1)] - time[i]
+            miss, inverse = get(kept, 4 * i), get(kept, 4 * i + 1)
+            k0, k1 = get(kept, 4 * i + 2), get(kept, 4 * i + 3)
+            pull = miss * inverse - k0 * r0 - k1 * r1
+            weight = inverse + k0 * k0 * n00 + 2 * k0 * k1 * n01 + k1 * k1 * n11
+            _keep_likelier(found, i, misfit, pull, weight)
+            _keep_likelier(found, n + i, misfit, r0, simd.maximum(n00, 1e-12))
             r0, r1 = pull + r0, wait * r0 + r1
             a0, a1 = (1 - k0) * n00 - k1 * n01, (1 - k0) * n01 - k1 * n11
             n11 += wait * (wait * n00 + 2 * n01)
-            n00, n01 = 1 / variance + a0 * (1 - k0) - a1 * k1, a0 * wait + a1
-    for i in range(n):
-        out[0, 0, i] -= best
-        out[1, 0, i] -= best
-    return best
+            n00, n01 = inverse + a0 * (1 - k0) - a1 * k1, a0 * wait + a1
+    likelihood = simd.lane(best, simd.best_lane(best))
+    for kind in range(2):
+        for i in range(n):
+            lane = simd.best_lane(get(found, 3 * (kind * n + i)))
+            out[kind, 0, i] = found[kind, i, 0, lane] - likelihood
+            out[kind, 1, i], out[kind, 2, i] = (
+                found[kind, i, 1, lane],
+                found[kind, i, 2, lane] ** 0.5,
+            )
+    return likelihood
+
+
+@helper(forceinline=True)
+def _keep_likelier(found: np.ndarray, slot: int, misfit: Lanes, pull: Lanes, weight: Lanes) -> None:
+    """In each lane, keep the log-likelihood, size and variance of the likeliest shock so far."""
+    variance, before = 1 / weight, get(found, 3 * slot)
+    likelihood = (pull * pull * variance - misfit) / 2
+    for place, value in enumerate((likelihood, pull * variance, variance)):
+        at = 3 * slot + place
+        put(found, at, simd.if_less(before, likelihood, value, get(found, at)))
