@@ -36,7 +36,8 @@ def test_the_smoother_agrees_with_a_dense_gaussian_process():
     time, mag, err = np.cumsum(rng.uniform(1, 5, 9)), rng.normal(18, 0.3, 9), np.full(9, 0.1)
     noise, level, slope = 0.01, 0.002, 0.0003
     out = np.zeros((2, 3, 9))
-    likelihood = smooth._shocks(time, mag, err, np.array([[noise, level, slope]]), out)
+    strengths = smooth._in_lanes(np.array([[noise, level, slope]]))
+    likelihood = smooth._shocks(time, mag, err, strengths, out)
     t = time - time[0]
     low, high = np.minimum.outer(t, t), np.maximum.outer(t, t)
     cov = smooth.LEVEL_VARIANCE + smooth.SLOPE_VARIANCE * np.outer(t, t) + level * low
