@@ -8,8 +8,10 @@ from scipy.stats import multivariate_normal
 
 import oddlight
 from oddlight.context.redshift import distance_modulus
-from oddlight.extraction import Recipe, model_columns
+from oddlight.extraction import Recipe
 from oddlight.extraction.default import templates
+from oddlight.model import fit_model
+from oddlight.simulate import simulate
 
 RECIPE = Recipe("default", ("g", "r", "i"), "both")
 DAYS = np.repeat(np.arange(0, 30, 3.0), 2)
@@ -84,5 +86,17 @@ def test_other_bands_change_nothing_and_a_lasting_source_has_none():
     assert misfit(table(18 + 0.1 * np.sin(DAYS), DAYS * 12)) is None
 
 
-def test_a_trained_model_does_not_learn_from_it():
-    assert "supernova_misfit" not in model_columns(["object_id", *RECIPE.columns])
+@pytest.mark.parametrize(
+    ("level", "labelled", "used"), [(-3, False, True), (1, False, False), (-3, True, False)]
+)
+def test_it_counts_only_without_labels_and_where_most_are_supernovae(level, labelled, used):
+    survey = simulate(80, mix={"SNIa": 1, "SNII": 1})
+    known = RECIPE.extract(survey.curves).table
+    known = known.with_columns(
+        supernova_misfit=np.random.default_rng(0).normal(level, 1, len(known))
+    )
+    model = fit_model(known, labels=survey.labels if labelled else None)
+    before, after = (
+        model.score(rows)["score"] for rows in (known, known.with_columns(supernova_misfit=30.0))
+    )
+    assert (after - before).mean() > 1 if used else after.equals(before)

@@ -30,6 +30,8 @@ _MIN_CALIBRATING = 10  # objects
 _MIN_CORRECTED = 100  # objects: with fewer, the effect of sampling cannot be measured
 _MIN_COVERAGE = 0.02  # of a cohort: a rarer feature belongs to the next stage
 _TRANSIENT_SHARE = 0.6  # of a branch's objects, for it to be a branch of transients
+# The templates of supernovae have a say if they fit this share of it with these log odds.
+_SUPERNOVA_SHARE, _CLEAR_FIT = 0.5, -1.0
 _OUTBURST_NAMES = {name for family in default.OUTBURST_FAMILIES for name in family.names}
 # Of a transient: a feature, the direction in which it is strange, its weight, and the -log10 p from
 # which it counts. Dust and cooling explain a red colour; little explains a blue one, or a repeat.
@@ -109,6 +111,9 @@ def fit_branch(
     if on_difference:
         # A transient's total light is mostly its host's; a star's difference flux is arbitrary.
         inputs = [n for n in inputs if (n in _OUTBURST_NAMES) == transient or not _is_measured(n)]
+    misfit = values[default.SECOND_OPINION][member & ~is_view]
+    if not transient or np.mean(misfit < _CLEAR_FIT) < _SUPERNOVA_SHARE:
+        inputs = [name for name in inputs if name != default.SECOND_OPINION]
 
     luminous = np.isfinite(values["absolute_mag"]) & ("absolute_mag" in inputs)
     groups = [(usable, [name for name in inputs if name not in default.LUMINOSITIES])]

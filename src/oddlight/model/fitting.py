@@ -114,6 +114,9 @@ def fit_model(
     table, classes, branch_of = _training_rows(table, labels, seed)
     ids, objects = np.unique(table["object_id"].to_numpy(), return_inverse=True)
     offered = model_columns(table.columns, feature_set) if columns is None else columns
+    unguided = columns is None and classes is None and kind.classifies
+    if unguided and default.SECOND_OPINION in set(table.columns).difference(offered):
+        offered = [*offered, default.SECOND_OPINION]  # labels would say what is normal instead
     inputs = _with_values(table, offered)
     if not inputs:
         raise OddlightError("no feature has values for enough objects to learn from")

@@ -46,7 +46,7 @@ MISFIT = Feature(
     "templates",
     "modelling",
     min_points=1,
-    bookkeeping=True,  # what is normal is learned from the user's input, unless a model is bundled
+    bookkeeping=True,  # `fit_model` decides where it is used
 )
 
 
