@@ -5,6 +5,7 @@ depend on the number of objects or classes, and seldom on the number of features
 """
 
 import logging
+import math
 import os
 import threading
 from dataclasses import dataclass
@@ -125,7 +126,8 @@ def train(
             batch["noise"] = random.standard_normal((*rows.shape, design.latent), np.float32)
         if design.dropout:
             units = (*rows.shape, 2 * sum(design.hidden))
-            drawn = np.frombuffer(random.bytes(int(np.prod(units))), np.uint8).reshape(units)
+            words = random.bit_generator.random_raw(math.prod(units) // 8 + 1)  # `bytes` is slower
+            drawn = words.view(np.uint8)[: math.prod(units)].reshape(units)
             batch["keep"] = drawn >= round(256 * design.dropout)
         return batch
 
