@@ -10,7 +10,7 @@ from oddlight.explain.outbursts import Typical
 from oddlight.vetting.photometry import without_residues
 from tests.vetting.made import START, any_curve, curve_of, supernova
 
-IA = Typical("an SN Ia", {5: 0.1, 10: 0.3, 30: 1.5})
+IA = Typical("an SN Ia", {5: (0, 0.1, 0.2), 10: (0.1, 0.3, 0.5), 30: (1, 1.5, 2)})
 DAYS = np.arange(0, 70, 3)
 YEARS = np.arange(0, 2000, 10)
 
@@ -70,3 +70,10 @@ def test_eclipses_and_pulsations():
     options = {"transient": False, "period": 0.6123}
     assert said((YEARS, 15.0 + (phase < 0.1)), **options).startswith("Eclipses 1.00 mag deep")
     assert "with a period of 0.6123 days" in said((YEARS, 15 + phase), **options)
+
+
+def test_a_pace_is_given_only_if_few_of_the_class_fade_so():
+    curve = curve_of((DAYS[:11], 17 + DAYS[:11] / 20), err=0.001)
+    narrow, broad = (Typical("an SLSN", {5: (0, 0.1, 0.2), 40: (0, 0.5, top)}) for top in (1, 3))
+    assert "four times as fast as an SLSN" in headline(curve, narrow)
+    assert "as fast" not in headline(curve, broad)

@@ -13,7 +13,7 @@ from oddlight.streaming.state import STATE_FILE
 from tests.stream.test_state_format import check_state
 
 
-@pytest.fixture(params=["v1"])
+@pytest.fixture(params=["v1", "v2"])
 def stored(request, tmp_path):
     return shutil.copytree(Path(__file__).with_name(request.param), tmp_path / "stored")
 
@@ -28,8 +28,8 @@ def test_models_give_the_scores_they_gave(stored):
 def test_a_run_opens_and_its_model_scores_its_curves_as_before(stored):
     run = oddlight.open_run(stored / "run")
     before = run.scores.sort("object_id")
-    assert (before.height, run.skipped.height) == (35, 13)
-    assert len(run.curves(before["object_id"])) == 35 and run.explanations.height > 0
+    assert before.height == run.info["counts"]["scored"] == 48 - run.skipped.height >= 35
+    assert len(run.curves(before["object_id"])) == before.height and run.explanations.height > 0
     again = oddlight.find(stored / "curves.parquet", model=run.model, report=False).scores
     after = again.sort("object_id")["score"]
     # Features that were once extrapolated are missing now, which moves a few scores a little.

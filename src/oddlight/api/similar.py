@@ -19,8 +19,7 @@ from oddlight.curves import LightCurves
 from oddlight.errors import OddlightError
 from oddlight.execution.measuring import measure
 from oddlight.execution.options import Options
-from oddlight.extraction import standardise_table
-from oddlight.extraction.recipe import census
+from oddlight.extraction import census, standardise_table
 from oddlight.model import Model
 from oddlight.runs import Run, open_run
 from oddlight.runs.exports import checked_output, id_list, skip_reason

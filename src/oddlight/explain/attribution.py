@@ -26,7 +26,7 @@ _DEPARTURE_WEIGHT = 0.03  # score for each scaled unit away from typical
 _LEAST_DIFFERENCE = {"mag": 0.05, "mag/day": 0.005}  # a smaller one cannot be seen in a plot
 _LEAST_FALL = 0.01  # in score; a group that adds less is no reason
 _OBJECTS_AT_ONCE = 256
-_P25, _TYPICAL, _P75 = map(list(PROFILE_QUANTILES).index, ("p25", "typical", "p75"))
+_P05, _P25, _TYPICAL, _P75, _P95 = range(len(PROFILE_QUANTILES))
 _LEVELS = (*PROFILE_QUANTILES, "lowest", "highest")
 _FADES = {day: f"fade_{day}d" for day in FADE_DAYS}
 _NO_REASON: dict[str, Any] = {"feature": "none", "group": "none", "contribution": 0.0}
@@ -90,15 +90,21 @@ def _explain(
     dilation = time_dilation(model, table)
     quotable = measured(table, model.columns, features, own_curves, dilation)
     quotable &= np.isfinite(profiles[:, :, _TYPICAL])
-    leading = _with_second_opinion(
-        model, features, X, profiles, quotable, training_row, route.branch
-    )
+    # A second opinion echoes the other reasons, so it is credited only with what it adds to them.
+    echoes, scored_as = np.array(model.columns) == SECOND_OPINION, (training_row, route.branch)
+    without = np.where(echoes, np.nan, X)
+    leading = _leading(model, features, without, profiles, quotable & ~echoes, *scored_as)
+    if (unusual := quotable & echoes & (profiles[:, :, _P75] < X)).any():
+        added = model.score_matrix(X, *scored_as) - model.score_matrix(without, *scored_as)
+        for row, column in np.argwhere(unusual & (added > _LEAST_FALL)[:, None]):
+            every = [*leading[row], (column, added[row])]
+            leading[row] = sorted(every, key=lambda reason: -reason[1])[:REASONS]
     fades = {day: model.columns.index(n) for day, n in _FADES.items() if n in model.columns}
     for row, values in enumerate(table.iter_rows(named=True)):
         class_name, curve, line = model.classes[route.label[row]], own_curves[row], None
         if curve is not None:
             fading = {
-                day * dilation[row]: profiles[row, column, _TYPICAL]
+                day * dilation[row]: profiles[row, column, [_P05, _TYPICAL, _P95]]
                 for day, column in fades.items()
             }
             line = headline(curve, Typical(Peers.of(class_name).one, fading))
@@ -151,30 +157,6 @@ def _worded(
     if curve.differences is not None and feature.name in OF_AN_OUTBURST:
         return f"In the difference images, {words[0].lower()}{words[1:]}"
     return words
-
-
-def _with_second_opinion(
-    model: Model,
-    features: list[Feature],
-    X: np.ndarray,
-    profiles: np.ndarray,
-    quotable: np.ndarray,
-    training_row: np.ndarray,
-    branch: np.ndarray,
-) -> list[list[tuple[int, float]]]:
-    """As `_leading`. A second opinion echoes the other reasons, so it gets only what it adds."""
-    if SECOND_OPINION not in model.columns:
-        return _leading(model, features, X, profiles, quotable, training_row, branch)
-    column = model.columns.index(SECOND_OPINION)
-    others = np.arange(X.shape[1]) != column
-    without = np.where(others, X, np.nan)
-    leading = _leading(model, features, without, profiles, quotable & others, training_row, branch)
-    added = np.subtract(*(model.score_matrix(x, training_row, branch) for x in (X, without)))
-    unusual = quotable[:, column] & (X[:, column] > profiles[:, column, _P75])
-    for row in np.flatnonzero(unusual & (added > _LEAST_FALL)):
-        every = [*leading[row], (column, added[row])]
-        leading[row] = sorted(every, key=lambda reason: -reason[1])[:REASONS]
-    return leading
 
 
 def _leading(

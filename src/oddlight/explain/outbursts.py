@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from oddlight.explain.words import counted, duration, times_as_fast
 from oddlight.vetting.curve import Detections, Nightly, median
@@ -23,10 +24,13 @@ _COLOUR_CHANGE = 0.3  # mag
 
 
 class Typical(NamedTuple):
-    """One member of the object's class in words, and how much it fades by days after peak."""
+    """One member of the object's class in words, and how much the class fades by days after peak.
+
+    Each fade is its 5th percentile, median and 95th percentile.
+    """
 
     member: str
-    fading: Mapping[float, float]
+    fading: Mapping[float, ArrayLike]
 
 
 def series(curve: Detections, band: int) -> Nightly:
@@ -144,12 +148,13 @@ def _since_limit(curve: Detections, band: int, nights: Nightly, first: int = 0) 
 
 
 def _pace(faded: float, days: float, typical: Typical) -> str:
-    """The fade against the class's over the same days, if they differ much."""
-    known = [day for day, faded in typical.fading.items() if np.isfinite(faded)]
+    """The fade against the class's over the same days, if few of the class fade so."""
+    known = [day for day, faded in typical.fading.items() if np.isfinite(faded).all()]
     if not known or not known[0] <= days <= known[-1]:
         return ""
-    usual = np.interp(days, known, [typical.fading[day] for day in known])
-    pace = times_as_fast(faded / usual) if usual > LEAST_CHANGE else ""
+    levels = np.array([typical.fading[day] for day in known]).T
+    least, usual, most = (np.interp(days, known, level) for level in levels)
+    pace = times_as_fast(faded / usual) if usual > LEAST_CHANGE and not least < faded < most else ""
     return f", {pace} as {typical.member}" if pace else ""
 
 

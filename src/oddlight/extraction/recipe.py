@@ -19,48 +19,21 @@ from oddlight.bands import (
     wavelength,
 )
 from oddlight.context.catalog import aligned, ingredients, with_catalog
-from oddlight.curves import LightCurves, Photometry, PhotometryKind
+from oddlight.curves import LightCurves, PhotometryKind
 from oddlight.errors import OddlightError
 from oddlight.extraction import engine
 from oddlight.extraction.baseline import subtract_baseline
+from oddlight.extraction.counting import band_counts, census
 from oddlight.extraction.custom import CustomFeature
-from oddlight.extraction.family import MIN_POINTS, MIN_SPARSE_POINTS, Batch, Feature, KnownValues
+from oddlight.extraction.family import Batch, Feature, KnownValues
 from oddlight.extraction.sets import BOOKKEEPING, members
+from oddlight.extraction.skipping import has_enough, skipped_objects
 
 MAX_BANDS = 64
 _SIMILAR_WAVELENGTHS = 1.15  # a ratio: about half the way from g to r
 _LEARNED_SHARE = 0.1  # of the training objects: with fewer, a model has not learned a kind
 _KINDS = ("difference", "apparent")
 _RULES = ("sparse", "baseline", "rest_frame")  # of the default set, and not of the papers'
-
-
-def census(curves: LightCurves) -> Counter[str]:
-    """Counts that decide a recipe, and that add up over the parts of a large input.
-
-    Parameters
-    ----------
-    curves : LightCurves
-
-    Returns
-    -------
-    Counter
-        "objects"; of those, how many state "difference", "apparent" or "both" as their photometry
-        and how many are "unstated"; and "band:NAME", the good measurements in each band.
-    """
-    counts = Counter(objects=len(curves))
-    if "photometry" in curves.objects.columns:
-        kinds = curves.objects["photometry"].cast(pl.String).fill_null("unstated")
-        counts.update(dict(kinds.value_counts().rows()))
-    else:
-        counts["unstated"] = len(curves)
-    measured = pl.col("band").filter(pl.col("good") & (pl.col("kind") != "limit"))
-    bands = curves.points.select(measured).to_series().value_counts()
-    counts.update({f"band:{band}": count for band, count in bands.rows()})
-    return counts
-
-
-def _band_counts(counts: Counter[str]) -> dict[str, int]:
-    return {key.removeprefix("band:"): n for key, n in counts.items() if key.startswith("band:")}
 
 
 @dataclass(frozen=True)
@@ -234,7 +207,7 @@ class Recipe:
             photometry = "both" if counts["both"] and feature_set == "default" else photometry
         renames, stated = split_choices(bands)
         renames = {name: standard_name(target) for name, target in renames.items()}
-        names = [_renamed(name, renames, stated) for name in _band_counts(counts)]
+        names = [_renamed(name, renames, stated) for name in band_counts(counts)]
         ordered = blue_to_red([*names, *renames.values(), *stated], stated)
         either = counts["both"] + counts["unstated"] if photometry == "both" else 0
         enough = max(_LEARNED_SHARE * counts["objects"], 1)
@@ -312,7 +285,7 @@ class Recipe:
 
     def unused_bands(self, counts: Counter[str]) -> dict[str, int]:
         """From an input's `census`, its good measurements in each band that is not measured."""
-        points = _band_counts(counts)
+        points = band_counts(counts)
         return {b: points[b] for b in blue_to_red(points) if self.band_for(b) not in self.bands}
 
     def band_notes(self, counts: Counter[str]) -> list[str]:
@@ -329,7 +302,7 @@ class Recipe:
                 if like := self._band_near(at) if at else self.bands[-1]:
                     notes[-1] += f" To take one band as another: --band {name}={like}."
                     break
-        present = set(map(self.band_for, _band_counts(counts)))
+        present = set(map(self.band_for, band_counts(counts)))
         pairs = zip(self.bands, self.wavelengths, strict=True)
         unknown = [band for band, at in pairs if at is None and band in present]
         if unknown and len(present) > 1 and self.feature_set == "default":
@@ -426,13 +399,9 @@ class Recipe:
     def measurable(self, curves: LightCurves) -> np.ndarray:
         """For each object, whether `extract` would measure it instead of skipping it."""
         kind = "difference" if self.photometry == "both" else self.photometry
-        return self._enough(self.prepare(curves).photometry(kind, self.bands), curves)
-
-    def _enough(self, points: Photometry, curves: LightCurves) -> np.ndarray:
-        counts = np.diff(points.offsets).reshape(len(curves), points.n_bands)
-        if self.sparse:
-            return counts.sum(axis=1) >= MIN_SPARSE_POINTS
-        return counts.max(axis=1, initial=0) >= MIN_POINTS
+        return has_enough(
+            self.prepare(curves).photometry(kind, self.bands), len(curves), self.sparse
+        )
 
     def extract(
         self,
@@ -463,7 +432,7 @@ class Recipe:
         """
         given = aligned(catalog, curves.objects)
         batch = self._batch(curves, given)
-        usable = self._enough(batch.difference, curves)
+        usable = has_enough(batch.difference, len(curves), self.sparse)
         chosen, ids = np.flatnonzero(usable), curves.ids.filter(usable)
         plan = self._plan if only is None else engine.plan(self._giving(only), self.bands)
         values = engine.run(plan, batch, chosen)
@@ -474,32 +443,8 @@ class Recipe:
         table = pl.DataFrame([ids, *(pl.Series(n, v, nan_to_null=True) for n, v in columns)])
         if given.width:
             table = with_catalog(table, given.filter(usable))
-        return Extraction(table, self._skipped(curves, ~usable))
-
-    def _skipped(self, curves: LightCurves, skipped: np.ndarray) -> pl.DataFrame:
-        """The objects that are left out, each with the first reason that applies."""
-        bands = ", ".join(self.bands)
-        reason = f"fewer than {MIN_POINTS} good detections in every band ({bands})"
-        if self.sparse:
-            reason = f"fewer than {MIN_SPARSE_POINTS} good detections"
-        reasons = np.full(len(curves), reason, object)
-        if skipped.any():
-            points, owner = curves.points, curves.owners
-            used = [name for name in curves.bands if self.band_for(name) in self.bands]
-            detected = (points["kind"] == "detection").to_numpy()
-            good, in_use = points["good"].to_numpy(), points["band"].is_in(used).to_numpy()
-            needed = MIN_SPARSE_POINTS if self.sparse else MIN_POINTS
-
-            def count(rows: np.ndarray) -> np.ndarray:
-                return np.bincount(owner[detected & rows], minlength=len(curves))
-
-            too_few = count(good & in_use) < needed
-            reasons[too_few & (count(in_use) >= needed)] += ": the others fail the quality cuts"
-            reasons[too_few & (count(good) >= needed)] = (
-                f"{reason}: the others are in bands that the model does not use"
-            )
-        listed = pl.Series("reason", reasons[skipped].tolist(), pl.String)
-        return pl.DataFrame([curves.ids.filter(skipped), listed])
+        used = [name for name in curves.bands if self.band_for(name) in self.bands]
+        return Extraction(table, skipped_objects(curves, ~usable, used, self.bands, self.sparse))
 
 
 def _renamed(name: str, renames: Mapping[str, str], kept: Sequence[str] | Mapping[str, Any]) -> str:

@@ -16,6 +16,7 @@ from oddlight.detectors.registry import DETECTOR_NAMES, stored_kind
 from oddlight.detectors.scaling import Scaler, feature_matrix
 from oddlight.errors import OddlightError
 from oddlight.extraction import Recipe, census, standardise_table
+from oddlight.extraction.counting import band_counts
 from oddlight.files import replacing
 from oddlight.io.formats.frames import to_frame
 from oddlight.model import storage
@@ -287,7 +288,7 @@ class Model:
         """
         if self.recipe is None:
             raise OddlightError("the model was trained on a feature table, not on light curves")
-        bands = sorted(key.removeprefix("band:") for key in counts if key.startswith("band:"))
+        bands = sorted(band_counts(counts))
         if bands and len(self.recipe.unused_bands(counts)) == len(bands):
             raise OddlightError(
                 f"the model knows the bands {', '.join(self.recipe.bands)}, but the input has only "

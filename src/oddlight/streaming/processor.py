@@ -11,7 +11,7 @@ import polars as pl
 
 from oddlight import io
 from oddlight.curves import LightCurves, among
-from oddlight.extraction.recipe import census
+from oddlight.extraction import census
 from oddlight.io.cleaning.points import NO_ID, distinct_rows
 from oddlight.io.cleaning.raw import concat
 from oddlight.io.surveys.stamps import keep_cutouts
