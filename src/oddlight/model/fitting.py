@@ -141,7 +141,8 @@ def fit_model(
             )
         objects = objects[source]
         if classes is None:
-            scaled = scaler.transform(X) * (np.arange(len(names)) < len(inputs))
+            scaled = scaler.transform(X) * np.isin(names, inputs)
+            scaled *= np.array(names) != default.SECOND_OPINION  # it is no way of being alike
             router = Router.from_populations(X[: len(table)], names, scaled[: len(table)], seed)
             arrival, label, *_ = router.by_population(NamedColumns(X, names), scaled)
         else:
