@@ -37,9 +37,10 @@ def analysing(
     """Run every step. `flag(seed)` trains the detector; the first seed's flags are interpreted.
 
     With `overlap`, which suits a detector that uses one thread, the sampling test and the other
-    seeds run on a second one. The findings lack stability until `finish` or the block's end.
+    seeds run on others. The findings lack stability until `finish` or the block's end.
     """
-    seed, worker = seeds[0], ThreadPoolExecutor(1)
+    overlap = overlap and thread_count() > 1
+    seed, worker = seeds[0], ThreadPoolExecutor(2 if overlap else 1)
 
     def test_sampling() -> pl.DataFrame | None:
         if source is None or not len(rows := sampling.tested_rows(sample, first.result())):
@@ -51,7 +52,7 @@ def analysing(
             first = worker.submit(copy_context().run, flag, seed)
             tested = worker.submit(copy_context().run, test_sampling)
             fits = [first, *(worker.submit(copy_context().run, flag, s) for s in seeds[1:])]
-            if not overlap or thread_count() == 1:
+            if not overlap:
                 wait([tested])
                 wait(fits)
             scaled = Scaler.fit(sample.X[sample.training], "standard").transform(sample.X)
