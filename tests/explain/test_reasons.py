@@ -6,10 +6,11 @@ from polars.testing import assert_frame_equal
 import oddlight
 from oddlight.explain import reasons
 from oddlight.explain.sentences import Peers, sentence
+from oddlight.explain.support import measured
 from oddlight.extraction import Feature, Recipe, describe
 from oddlight.model import fit_model
 from oddlight.simulate import simulate
-from tests.vetting.made import supernova
+from tests.vetting.made import curve_of, supernova
 
 
 @pytest.fixture(scope="module")
@@ -121,3 +122,24 @@ def test_reasons_do_not_depend_on_the_batch(fitted):
 def test_a_sentence_gives_the_value_and_what_is_typical(name, value, typical, expected):
     spread = {"p05": typical - 0.2, "typical": typical, "p95": typical + 0.2}
     assert sentence(describe(name), value, spread, Peers.of("SNIa")) == expected
+
+
+def explained_by_ztf(mjd, band, mag):
+    table = pl.DataFrame({"object_id": "a", "mjd": 59000 + np.array(mjd), "band": band, "mag": mag})
+    table = table.with_columns(mag_err=0.03)
+    return oddlight.find(table, model="ztf", report=False).explanations
+
+
+def test_a_change_within_one_night_is_said_at_the_rate_that_was_seen():
+    found = explained_by_ztf([0, 0.125, 0.25], "r", [17.0, 17.9, 18.8])
+    hourly = found["sentence"].str.extract(r"faded (\S+) mag/hour").cast(float)[0]
+    assert hourly == pytest.approx(0.3, abs=0.02)
+
+
+def test_bands_seen_weeks_apart_show_no_colour():
+    def quoted(day):
+        curve = curve_of((np.array([day]), np.array([16.0])), (np.arange(4.0), np.full(4, 17.4)))
+        table = pl.DataFrame({"object_id": ["a"], "median_g-r": -1.4})
+        return measured(table, ["median_g-r"], [describe("median_g-r")], [curve]).item()
+
+    assert quoted(3.1) and not quoted(20.0)

@@ -10,6 +10,7 @@ import oddlight
 from oddlight.bands import WAVELENGTHS
 from oddlight.context.redshift import distance_modulus, extinction
 from oddlight.extraction import Recipe
+from oddlight.extraction.default.outburst import outburst_curves
 
 RECIPE = Recipe("default", ("g", "r"), "both")
 
@@ -133,3 +134,12 @@ def test_a_few_points_in_other_states_give_no_median_colour():
     assert measured(g, points([0, 15], "r", [14.6, 19]))["median_g-r"] is None
     steady = measured(points([0, 6], "g", [15, 15.1]), points([3], "r", [14.55]))
     assert steady["median_g-r"] == pytest.approx(0.5)
+
+
+def test_a_bands_fit_is_drawn_only_over_its_own_detections():
+    days = np.arange(0, 40, 2.0)
+    table = supernova(days).filter((pl.col("band") == "r") | (pl.col("mjd") >= 59020))
+    first = dict(
+        outburst_curves(oddlight.read(table), RECIPE).group_by("band").min()["band", "mjd"].rows()
+    )
+    assert first == pytest.approx({"r": 59000, "g": 59020}, abs=1)

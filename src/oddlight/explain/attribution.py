@@ -14,6 +14,7 @@ from oddlight.explain.support import OF_AN_OUTBURST, SO_FAR, measured, stretch, 
 from oddlight.extraction import Feature, describe
 from oddlight.extraction.default import SECOND_OPINION
 from oddlight.extraction.default.outburst import FADE_DAYS
+from oddlight.extraction.default.series import NIGHT
 from oddlight.model import Model
 from oddlight.model.model import PROFILE_QUANTILES
 from oddlight.vetting import believable_periods
@@ -28,6 +29,7 @@ _LEAST_FALL = 0.01  # in score; a group that adds less is no reason
 _OBJECTS_AT_ONCE = 256
 _P05, _P25, _TYPICAL, _P75, _P95 = range(len(PROFILE_QUANTILES))
 _LEVELS = (*PROFILE_QUANTILES, "lowest", "highest")
+_MEAN_RATES = ("first_rate", "latest_rate", "overall_rate")
 _FADES = {day: f"fade_{day}d" for day in FADE_DAYS}
 _NO_REASON: dict[str, Any] = {"feature": "none", "group": "none", "contribution": 0.0}
 SCHEMA = pl.Schema(
@@ -153,6 +155,8 @@ def _worded(
         peers = Peers.of(class_name, " of its age")
     if {"g", "r"} <= {curve.band_names[band] for band in curve.rows}:
         colour = "g − r ="
+    if feature.name in _MEAN_RATES and 0 < (span := np.ptp(curve.time)) < NIGHT:
+        value *= NIGHT / span  # the feature takes one night's change as half a day's
     words = sentence(feature, value, spread, peers, colour)
     if curve.differences is not None and feature.name in OF_AN_OUTBURST:
         return f"In the difference images, {words[0].lower()}{words[1:]}"

@@ -125,7 +125,18 @@ def measured(
             if names[column] in SO_FAR:
                 start, end = stretch(features[column], values, None, stretched) or (np.inf, np.inf)
                 given[row, column] = _bands_between(curve, start - _END_REACH, end + _END_REACH) > 1
+            elif names[column].startswith("median_"):
+                given[row, column] = _shows_colour(curve, features[column].band or "")
     return given
+
+
+def _shows_colour(curve: Detections, colour: str) -> bool:
+    """Whether a colour's two bands were seen at about one time, or each often."""
+    own = (n for band, n in curve.nightly.items() if curve.band_names[band] in colour.split("-"))
+    times = sorted((nights.time for nights in own), key=len)
+    if len(times) != 2 or len(times[0]) >= _FEW_POINTS:
+        return True
+    return bool(abs(np.subtract.outer(*times)).min() < _END_REACH)
 
 
 def _has_trough(curve: Detections) -> bool:

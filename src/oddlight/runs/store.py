@@ -84,9 +84,8 @@ class Store:
     def owners(self) -> pl.DataFrame:
         """The `part` that holds the latest state of each object."""
         parts = self.parts()
-        names = pl.Enum(parts)
         listings = [
-            self.scan(table, part).select("object_id", part=pl.lit(part, names))
+            self.scan(table, part).select("object_id", part=pl.lit(part, pl.Enum(parts)))
             for part in parts
             for table in ("scores", "skipped")
         ]

@@ -285,10 +285,14 @@ def outburst_curves(curves: LightCurves, recipe: BatchMaker) -> pl.DataFrame:
         }
     )
     points = batch.difference
-    brightest = np.full(len(points.offsets) - 1, np.inf)
-    slot = np.arange(len(brightest)).repeat(np.diff(points.offsets))
-    np.minimum.at(brightest, slot, points.mag)
+    extremes = np.full((3, len(points.offsets) - 1), np.inf)
+    slot = np.arange(extremes.shape[1]).repeat(np.diff(points.offsets))
+    for lowest, values in zip(extremes, (points.mag, points.time, -points.time), strict=True):
+        np.minimum.at(lowest, slot, values)
+    brightest, first, minus_last = extremes[:, owner * len(batch.bands) + band, None]
     # A band's curve is a guess where only other bands were seen, and there it can overshoot.
-    least = brightest[owner * len(batch.bands) + band, None] - _OVERSHOOT_MAG
-    seen = (fit.gap < _GAP_DAYS + _GAP_SHARE * days)[owner] & (fit.mag[owner] + tint > least)
+    seen = (fit.gap < _GAP_DAYS + _GAP_SHARE * days)[owner]
+    seen &= fit.mag[owner] + tint > brightest - _OVERSHOOT_MAG
+    mjd, step = (fit.start[:, None] + days)[owner], days[owner, 1:2]
+    seen &= (mjd > first - step) & (mjd < step - minus_last)
     return drawn.filter(seen.ravel())
