@@ -6,11 +6,18 @@ import pytest
 from hypothesis import settings
 
 from oddlight.cli.app import main
+from oddlight.io.surveys.dialects import use_dialects
 from oddlight.parallel import compile_notice
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 compile_notice.said = True  # or what a test finds on stderr would depend on the kernel cache
+
+
+@pytest.fixture(autouse=True)
+def _forget_registered_dialects():
+    yield
+    use_dialects([])
 
 
 @pytest.fixture(scope="session")

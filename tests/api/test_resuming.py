@@ -36,12 +36,16 @@ def interrupt(job, module, name, *, after):
 def job(spread_files, whole_run, tmp_path):
     shutil.copytree(spread_files, tmp_path / "input")
     options = {"model": whole_run.store.model_path, "report": False}
+    options["threads"] = 2  # with a stated number, partitions are done one by one
     return lambda **more: oddlight.find(tmp_path / "input", tmp_path / "run", **options | more)
 
 
-def test_finished_parts_are_not_redone(job, measured, whole_run, assert_same_run, tmp_path):
+@pytest.mark.parametrize("threads", [1, None])
+def test_finished_parts_are_not_redone(
+    threads, job, measured, whole_run, assert_same_run, tmp_path
+):
     shutil.copytree(whole_run.folder, tmp_path / "run")
-    interrupt(job, scoring, "score_features", after=2)
+    interrupt(lambda: job(threads=threads), scoring, "score_features", after=2)
     assert_same_run(oddlight.open_run(tmp_path / "run"), whole_run)  # the earlier run is whole
     measured.clear()
     stores = (tmp_path / "run").glob("*/*/scores/*.parquet")
@@ -85,7 +89,7 @@ def write_or_die(self, table, part, rows):
     write(self, table, part, rows)
 
 Store.write = write_or_die
-oddlight.find("input", "run", model=sys.argv[1])
+oddlight.find("input", "run", model=sys.argv[1], threads=2)
 """
 
 
@@ -149,7 +153,7 @@ def test_a_mistyped_retry_keeps_the_finished_work(job, measured, whole_run):
 
 def test_features_resume(measured, spread_files, whole_run, tmp_path):
     def job():
-        return oddlight.features(spread_files, tmp_path / "f.parquet")
+        return oddlight.features(spread_files, tmp_path / "f.parquet", threads=2)
 
     interrupt(job, loading, "_measure", after=2)
     assert not (tmp_path / "f.parquet").exists()
