@@ -96,6 +96,7 @@ def test_a_history_that_has_just_begun_is_not_ranked_apart(model):
     [
         ([0, 0.02], {"ssdistnr": 1.0}, "asteroid", True),
         ([0, 0.02], {"drb": 0.02}, "bogus", True),
+        ([0, 2, 4], {"drb": 0.02}, "bogus", False),
         ([0, 0.02], {"reliability": 0.3}, "bogus", False),
         ([0, 0.002], {"ssdistnr": 25.0}, "maybe_moving", False),
     ],

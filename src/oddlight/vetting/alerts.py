@@ -9,7 +9,8 @@ from oddlight.vetting.curve import Detections, Fault, removing
 
 ASTEROID_ARCSEC = 5.0  # ephemerides of numbered asteroids are better than this
 DOUBTFUL_SCORE = 0.5  # a real-bogus classifier's own boundary
-BOGUS_SCORE = 0.1  # for the median over all detections; real sources seldom stay this low
+BOGUS_SCORE = 0.1  # real sources seldom score this low
+_CONFIRMING_NIGHTS = 3  # outweigh the score, which ZTF gives for an alert's newest point alone
 _SAME_SOURCE = 1.0  # mag; two measurements of one source seldom differ by more
 _STILL_DAYS = 0.007  # ten minutes, in which a main-belt asteroid moves several arcseconds
 _SCORES = ("drb", "reliability")  # ZTF's older `rb` is applied as a cut when reading
@@ -53,9 +54,8 @@ def alert_faults(curve: Detections, fields: Mapping[str, Any]) -> Iterator[Fault
     for name in _SCORES:
         if (score := fields.get(name)) is not None and score < DOUBTFUL_SCORE:
             sentence = (
-                f"The survey's real-bogus score ({name}) has a median of {score:.2f} over its "
-                "detections, so they may be bad subtractions."
+                f"The survey's real-bogus score ({name}) is {score:.2f}, in the median of the "
+                "detections that have one, so they may be bad subtractions."
             )
-            yield Fault(
-                "bogus", sentence, no_point, removing(~no_point) if score < BOGUS_SCORE else None
-            )
+            sure = score < BOGUS_SCORE and len(np.unique(curve.night)) < _CONFIRMING_NIGHTS
+            yield Fault("bogus", sentence, no_point, removing(~no_point) if sure else None)
