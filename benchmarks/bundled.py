@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks import bundled_data as data
+from benchmarks import bundled_views as views
 from benchmarks.common import data_folder
 from oddlight.detectors.default import DefaultScorer
 from oddlight.detectors.registry import detector_kind
@@ -37,12 +38,12 @@ def measured_views(seed=0):
     context = pl.read_csv(data_folder() / "ztf-transients" / "context.csv")
     placed = set(context.filter(pl.col("redshift") > 0)["object_id"])
     with_redshift = [curve for curve in supernovae if curve.name in placed]
-    plain = data.supernova_views(supernovae, rng, DIMMED_SHARE).measured(RECIPE)
-    distant = data.supernova_views(with_redshift, rng).measured(RECIPE, context)
+    plain = views.supernova_views(supernovae, rng, DIMMED_SHARE).measured(RECIPE)
+    distant = views.supernova_views(with_redshift, rng).measured(RECIPE, context)
     sources = data.lasting_sources(rng)
-    lasting = data.source_views(sources, rng).measured(RECIPE)
-    distorted = data.distorted_views(supernovae, rng).measured(RECIPE)
-    forced = data.forced_views(supernovae, sources, RECIPE, rng)
+    lasting = views.source_views(sources, rng).measured(RECIPE)
+    distorted = views.distorted_views(supernovae, rng).measured(RECIPE)
+    forced = views.forced_views(supernovae, sources, RECIPE, rng)
     return plain, distant, lasting, pl.concat([distorted, forced])
 
 

@@ -13,6 +13,7 @@ from sklearn.neighbors import NearestNeighbors
 
 import oddlight
 from benchmarks import bundled_data as data
+from benchmarks.bundled_views import ALERT_DAYS, Views
 from benchmarks.common import data_folder, print_table
 from benchmarks.search import first_days, kept_aside, rows_of
 from oddlight.model import Scaler, feature_matrix
@@ -43,15 +44,15 @@ def unseen_transients():
 
 def as_alerts(curves, rng, repeats, youngest=3):
     """Each curve as an alert shows it, at random ages up to 45 days."""
-    views = data.Views()
+    views = Views()
     for curve in curves * repeats:
         past = curve[curve.mjd <= curve.mjd[0] + rng.uniform(youngest, 45)]
-        views.add(past[past.mjd >= past.mjd[-1] - data.ALERT_DAYS])
+        views.add(past[past.mjd >= past.mjd[-1] - ALERT_DAYS])
     return views
 
 
 def whole(curves):
-    views = data.Views()
+    views = Views()
     for curve in curves:
         views.add(curve)
     return views
@@ -171,7 +172,7 @@ def ages():
 
 def replay():
     """The day on which each transient is first flagged, counted from its brightest point."""
-    model, views, rise = oddlight.load_model("ztf-transients"), data.Views(), {}
+    model, views, rise = oddlight.load_model("ztf-transients"), Views(), {}
     for curve in unseen_transients():
         peak = curve.mjd[curve.mag.argmin()]
         rise[curve.name] = peak - curve.mjd[0]

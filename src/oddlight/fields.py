@@ -14,7 +14,7 @@ Combination = Literal["position", "median", "median_good", "min", "max", "latest
 
 # What brokers write for no match, or for a match that failed.
 _NO_TEXT = r"(?i)^(|nan|none|null|unknown|unclear|fail.*)$"
-_JD_OF_MJD_ZERO = 2_400_000.5
+MJD_ZERO = 2_400_000.5  # as a Julian date
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Field:
             return pl.when(~text.str.contains(_NO_TEXT)).then(text).alias(self.name)
         if self.unit == "JD":  # Rubin gives the date as an MJD
             is_mjd = values.is_between(1, 100_000)
-            values = pl.when(is_mjd).then(values + _JD_OF_MJD_ZERO).otherwise(values)
+            values = pl.when(is_mjd).then(values + MJD_ZERO).otherwise(values)
         real = pl.when(values.is_between(*self.valid)).then(values)
         return real.cast(self.dtype).alias(self.name)
 

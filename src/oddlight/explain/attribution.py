@@ -27,7 +27,9 @@ _DEPARTURE_WEIGHT = 0.03  # score for each scaled unit away from typical
 _LEAST_DIFFERENCE = {"mag": 0.05, "mag/day": 0.005}  # a smaller one cannot be seen in a plot
 _LEAST_FALL = 0.01  # in score; a group that adds less is no reason
 _OBJECTS_AT_ONCE = 256
-_P05, _P25, _TYPICAL, _P75, _P95 = range(len(PROFILE_QUANTILES))
+_P05, _P25, _TYPICAL, _P75, _P95 = map(
+    list(PROFILE_QUANTILES).index, ("p05", "p25", "typical", "p75", "p95")
+)
 _LEVELS = (*PROFILE_QUANTILES, "lowest", "highest")
 _MEAN_RATES = ("first_rate", "latest_rate", "overall_rate")
 _FADES = {day: f"fade_{day}d" for day in FADE_DAYS}

@@ -9,6 +9,7 @@ import polars as pl
 
 from oddlight.extraction import Feature
 from oddlight.extraction.default import flux, outburst, templates
+from oddlight.extraction.default.history import SEASON_DAYS
 from oddlight.extraction.default.series import NIGHT
 from oddlight.model import Model, feature_matrix
 from oddlight.vetting import believable_periods
@@ -20,10 +21,8 @@ _END_REACH = 1.5  # days that a phase may lie beyond the first or last detection
 _RANGE_MARGIN = 0.5  # mag; a fit that passes the points' range by more has run away
 _FEW_POINTS = 6  # with more, a fast change must show within one band
 _LEAST_RATE = 0.01  # mag/day; a lower bound below this says nothing
-_SEASON_DAYS = 200.0  # the Sun hides a source for less than this
 _LEAST_SHARE = 0.1  # of the main peak; a smaller second outburst is noise
 _LEVELS = ("brightness", "luminosity")  # groups whose magnitudes are no differences
-_END_DAYS = 5.0  # the first and the latest rate are means over this long
 SO_FAR = {feature.name for feature in (*flux.FEATURES, templates.MISFIT)}
 OF_AN_OUTBURST = SO_FAR | {"second_outburst"} | {feature.name for feature in outburst.FEATURES}
 _PHASES = (
@@ -145,7 +144,7 @@ def _has_trough(curve: Detections) -> bool:
         sides = np.minimum.accumulate(mag), np.minimum.accumulate(mag[::-1])[::-1]
         if (mag - np.maximum(*sides)).max() > _RANGE_MARGIN:
             return True
-    return bool(np.diff(curve.time).max(initial=0) > _SEASON_DAYS)
+    return bool(np.diff(curve.time).max(initial=0) > SEASON_DAYS)
 
 
 def _steepest(curve: Detections, side: int) -> float:
@@ -214,9 +213,9 @@ def _days_of(
     if name.startswith(("fade_time_", "rise_time_")):
         return (0, values[name]) if name.startswith("fade") else (-values[name], 0)
     if name.startswith("first_"):
-        return first, min(first + _END_DAYS, last)
+        return first, min(first + flux.END_DAYS, last)
     if name.startswith(("latest_", "colour_for_fading")):
-        return max(last - _END_DAYS, first), last
+        return max(last - flux.END_DAYS, first), last
     if name.endswith("_limit"):
         return (first, first) if name.startswith("rise") else (last, last)
     if name.startswith(("rise", "days_rising", "early_dip")):

@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from oddlight.context.known import MATCH_SCHEMA
+from oddlight.explain.attribution import REASONS
 from oddlight.streaming.state import State
 
 MESSAGE_VERSION = 1
@@ -16,7 +17,6 @@ STRANGER_BY = 10  # a p-value this many times lower than the last published is n
 WITHDRAW_ABOVE = 3  # times the threshold; the gap keeps a borderline object from flapping
 NIGHT_STARTS = 16 / 24  # 16:00 UTC is daytime in both California and Chile
 _NIGHTS_REMEMBERED = 400
-_REASONS = 5
 _ALWAYS_PRESENT = dict.fromkeys(("ra", "dec", *MATCH_SCHEMA))
 
 
@@ -86,7 +86,7 @@ def announce(
             "classes": list(dict.fromkeys([*last["classes"], row["class"]])),
         }
         head = {"event": event, "revision": facts["revision"], "mjd": latest[object_id]}
-        reasons = explanations.filter(object_id=object_id).head(_REASONS).to_dicts()
+        reasons = explanations.filter(object_id=object_id).head(REASONS).to_dicts()
         state.announce(object_id, facts, _message(row, head, reasons))
         counts["published"] += 1
     nights = sorted(spent, key=int)[-_NIGHTS_REMEMBERED:]

@@ -117,10 +117,14 @@ class GrowingRun(RunWriter):
 
         self._saving = self._pool.submit(work)
 
-    def finish(self, info: Mapping[str, Any], *, with_reasons: bool = False) -> Run:
-        """Store what is held and publish, on this thread; `with_reasons` for every candidate."""
+    def flush(self) -> None:
+        """Store what is held, on this thread. No save may be under way."""
         held, self._held = self._held, []
         self._write(_latest(held))
+
+    def finish(self, info: Mapping[str, Any], *, with_reasons: bool = False) -> Run:
+        """Store what is held and publish, on this thread; `with_reasons` for every candidate."""
+        self.flush()
         return self._publish(info, with_reasons=with_reasons)
 
     def remove_objects(self, ids: Collection[str]) -> None:

@@ -217,9 +217,9 @@ class AlertProcessor:
         if batch is not None:
             self.state.set_note("saved", batch)
 
-    def _publish(self) -> Run:
+    def _publish(self, *, with_reasons: bool = False, **info: Any) -> Run:
         self._note_saved(self.run.saved(wait=True))
-        run = self.run.finish(self._describe())
+        run = self.run.finish(self._describe() | info, with_reasons=with_reasons)
         self._note_saved(self._batch)
         return run
 
@@ -251,9 +251,8 @@ class AlertProcessor:
         if not (self._batch and self._caught_up):
             return None
         self.prune(now=True)
-        self._publish()
-        info = self._describe() | {"unread": unread, "unused_bands": self._unused_bands()}
-        return self.run.finish(info, with_reasons=True)
+        self.run.flush()  # the bands are counted in what is stored
+        return self._publish(with_reasons=True, unread=unread, unused_bands=self._unused_bands())
 
     def _unused_bands(self) -> dict[str, int]:
         recipe, store = self.plan.model.recipe, self.run.store

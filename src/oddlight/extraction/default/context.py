@@ -6,8 +6,7 @@ from oddlight.curves import FLUX_ZERO_POINT
 from oddlight.extraction.alerce.context import FAMILY as POSITIONS
 from oddlight.extraction.default.frame import significant
 from oddlight.extraction.family import Batch, Family, Feature
-
-_JD_OF_MJD_ZERO = 2_400_000.5
+from oddlight.fields import MJD_ZERO
 
 FEATURES = tuple(
     Feature(name, unit, description, "context", "other", min_points=1, bookkeeping=True)
@@ -32,7 +31,7 @@ def _compute(batch: Batch) -> np.ndarray:
     brightest = np.maximum.reduceat(seen * abs(fluxes.flux), starts)
     return np.column_stack(
         [
-            np.maximum(first - (known["jdstarthist"] - _JD_OF_MJD_ZERO), 0),
+            np.maximum(first - (known["jdstarthist"] - MJD_ZERO), 0),
             np.maximum(known["ndethist"] - count, 0),
             known["sgscore1"],
             known["distpsnr1"],

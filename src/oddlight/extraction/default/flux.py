@@ -31,7 +31,7 @@ _NEGATIVE_SHARE = 0.15  # with more negative detections among them, positive one
 # In log flux: level, three powers of warped time, colour, and the change of colour.
 _PRIOR_WIDTHS = np.array([30.0, 30.0, 3.0, 3.0, 2.0, 1.0])
 _TERMS = len(_PRIOR_WIDTHS)
-_END_DAYS = 5.0  # the first and the latest rate are means over this long
+END_DAYS = 5.0  # the first and the latest rate are means over this long
 # The largest errors of a measurement: about the spread among supernovae.
 _RATE_ERROR, _COLOUR_ERROR, _REDDENING_ERROR = 0.1, 0.3, 0.03  # mag/day, mag, mag/day
 _PAIR_SIGMAS = 2.0  # taken off a change between two points, so that noise gives none
@@ -107,7 +107,7 @@ def _compute(batch: Batch) -> np.ndarray:
     named["peak_mjd"] *= own.dilation
     uncooled = named["latest_colour"] - _COOLING_SLOPE * named["faded"]
     # In its first days every explosion is hot.
-    uncooled[~(named["days_rising"] + named["days_fading"] > _END_DAYS)] = np.nan
+    uncooled[~(named["days_rising"] + named["days_fading"] > END_DAYS)] = np.nan
     redshift = batch.known["redshift"] if batch.rest_frame else np.full(len(batch), np.nan)
     absolute = named["peak_so_far"] - distance_modulus(redshift) + 2.5 * np.log10(own.dilation)
     colour, width = extra.T
@@ -286,7 +286,7 @@ def _describe(
             top, peak = level, span * i / _STEPS
     extra[1] = light / math.exp(top)
 
-    end = min(_END_DAYS, span)
+    end = min(END_DAYS, span)
     for slot in range(3):
         start, stop = (span - end if slot == 1 else 0.0), (span if slot else end)
         _log_flux(terms, span, stop, centre, row)
@@ -295,7 +295,7 @@ def _describe(
             row[j] = (row[j] - other[j]) / (stop - start)
         out[2 + slot] = _measured(terms, factor, row, _RATE_ERROR, 0.4)
         out[2 + slot] *= min((stop - start) / NIGHT, 1.0)  # a change in minutes need not go on
-    if span > 2 * _END_DAYS:
+    if span > 2 * END_DAYS:
         out[5] = (out[3] - out[2]) / (span - end)
     if not math.isnan(out[4]):
         out[6] = MAG_PER_LOG_FLUX * (top - _log_flux(terms, span, 0.0, centre, row))
@@ -312,7 +312,7 @@ def _describe(
             extra[0] = colour
     for j in range(_TERMS):
         row[j] = (j == _TERMS - 1) * math.log(1 + span / _WARP_DAYS) / span
-    if span > _END_DAYS:
+    if span > END_DAYS:
         out[13] = _measured(terms, factor, row, _REDDENING_ERROR, 0.0)
     # Between g and r where the colour is known, and otherwise in the bands that were seen.
     level = top if math.isnan(extra[0]) else _log_flux(terms, span, peak, 0.0, row)

@@ -11,7 +11,7 @@ from oddlight.extraction.family import Batch, Family, Feature
 from oddlight.parallel import kernel
 
 QUIET_DAYS = 60.0  # a longer wait between detections parts two stretches of activity
-_SEASON_DAYS = 200.0  # a wait longer than the Sun can explain: the source was too faint to see
+SEASON_DAYS = 200.0  # a wait longer than the Sun can explain: the source was too faint to see
 _OWN_CHANGE = 1.5  # times its own range, at most: a template's residue is bright but steady
 _HELD_DAYS = 30.0  # two nights this near confirm each other
 _LEAST_PAIRS = 2  # of successive nights: three nights make an outburst, and two may be residues
@@ -87,7 +87,7 @@ def _measure(
                 wait = abs(time[here] - time[inner])
                 if wait > QUIET_DAYS:
                     is_apart, pairs, rise, change = True, 0, 0.0, 0.0
-                    trough = 0.0 if wait > _SEASON_DAYS else trough
+                    trough = 0.0 if wait > SEASON_DAYS else trough
                     for i in range(min(here, inner) + 1, max(here, inner)):
                         trough = min(trough, max(flux[i], 0.0) + LIMIT_SIGMAS * err[i])
                     for other in range(n_bands):

@@ -276,12 +276,13 @@ def outburst_curves(curves: LightCurves, recipe: BatchMaker) -> pl.DataFrame:
     owner, band = np.nonzero(~np.isnan(positions) & is_outburst(fit)[:, None])
     tint = positions[owner, band, None] * np.nan_to_num(fit.colour[owner])
     days = _Curve(fit.mag, fit).days
+    mjd, mag = (fit.start[:, None] + days)[owner], fit.mag[owner] + tint
     drawn = pl.DataFrame(
         {
             "object_id": curves.ids.gather(owner.repeat(GRID)),
             "band": pl.Series(batch.bands).gather(band.repeat(GRID)),
-            "mjd": (fit.start[:, None] + days)[owner].ravel(),
-            "mag": (fit.mag[owner] + tint).ravel(),
+            "mjd": mjd.ravel(),
+            "mag": mag.ravel(),
         }
     )
     points = batch.difference
@@ -292,7 +293,7 @@ def outburst_curves(curves: LightCurves, recipe: BatchMaker) -> pl.DataFrame:
     brightest, first, minus_last = extremes[:, owner * len(batch.bands) + band, None]
     # A band's curve is a guess where only other bands were seen, and there it can overshoot.
     seen = (fit.gap < _GAP_DAYS + _GAP_SHARE * days)[owner]
-    seen &= fit.mag[owner] + tint > brightest - _OVERSHOOT_MAG
-    mjd, step = (fit.start[:, None] + days)[owner], days[owner, 1:2]
+    seen &= mag > brightest - _OVERSHOOT_MAG
+    step = days[owner, 1:2]
     seen &= (mjd > first - step) & (mjd < step - minus_last)
     return drawn.filter(seen.ravel())

@@ -4,17 +4,15 @@ from collections.abc import Iterator, Mapping
 
 import polars as pl
 
-from oddlight.curves import FLUX_ZERO_POINT, POINT_KIND
+from oddlight.curves import FLUX_ZERO_POINT, LIMIT_SIGMAS, MAG_PER_LOG_FLUX, POINT_KIND
 from oddlight.errors import OddlightError
 from oddlight.io.cleaning import cells, units
 from oddlight.io.cleaning.columns import BRIGHTNESS, FILE, Table
 from oddlight.io.limits import MAX_MAGNITUDE
 from oddlight.io.names import canonical, split_unit
 
-MAG_PER_LOG_FLUX = 1.0857362047581294  # 2.5 / ln 10
 MAX_REFERENCE_DISTANCE = 1.4  # arcsec; ALeRCE's, for adding the reference source's light
 DETECTION_SIGMA = 3  # for a table of fluxes that does not say which are detections
-LIMIT_SIGMA = 5  # of a limit that is given by its flux error, as in SkyPortal
 _PLACEHOLDER_FLUX = -99_999
 _KINDS = {
     **dict.fromkeys(("limit", "upperlim", "upperlimit", "ul", "nondetection", "nondet"), "limit"),
@@ -44,7 +42,7 @@ def measurements(table: Table, kind: str | None) -> dict[str, pl.Expr]:
         kinds += [] if kind else [pl.when(weak).then(pl.lit("forced"))]
     depth = None if limit is None else pl.lit(limit)
     if scale is not None and not kind and table.has("zero_point"):
-        depth = pl.coalesce(_lit(limit), _magnitude(LIMIT_SIGMA * found["flux_err"]))
+        depth = pl.coalesce(_lit(limit), _magnitude(LIMIT_SIGMAS * found["flux_err"]))
     if depth is not None:
         real = pl.when(found["mag"].abs() <= MAX_MAGNITUDE).then(found["mag"])
         bare = pl.coalesce(real, found.get("flux", _lit(None))).is_null()

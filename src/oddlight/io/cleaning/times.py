@@ -6,13 +6,13 @@ import numpy as np
 import polars as pl
 
 from oddlight.errors import OddlightError
+from oddlight.fields import MJD_ZERO
 from oddlight.io.cleaning import cells
 from oddlight.io.cleaning.units import days_per_unit
 from oddlight.io.names import canonical, split_unit
 from oddlight.io.surveys.dialect import TIME_SYSTEMS
 
 TIME_SYSTEM = pl.Enum(TIME_SYSTEMS)
-MJD_ZERO = 2_400_000.5
 SECOND = 1 / 86_400
 
 _SYSTEMS = {

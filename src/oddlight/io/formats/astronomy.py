@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from oddlight.errors import OddlightError
+from oddlight.fields import MJD_ZERO
 from oddlight.io.formats.text import check_text
 from oddlight.io.names import canonical, names_role
 from oddlight.io.sources import Document
 from oddlight.io.surveys.dialects import vocabulary
 
 BYTE_BY_BYTE = b"Byte-by-byte Description of file"
-_ORIGINS = {"MJD-origin": 2_400_000.5, "JD-origin": 0}
+_ORIGINS = {"MJD-origin": MJD_ZERO, "JD-origin": 0}
 
 
 def astropy_tables(document: Document, form: str) -> list[Any]:
@@ -114,7 +115,7 @@ def _described_votables(file: Any) -> Iterator[Any]:
         for field, column in zip(element.fields, list(table.columns.values()), strict=True):
             frame = frames.get(field.ref)
             if frame is not None and frame.timeorigin is not None:
-                origin = _ORIGINS.get(frame.timeorigin, frame.timeorigin) - 2_400_000.5
+                origin = _ORIGINS.get(frame.timeorigin, frame.timeorigin) - MJD_ZERO
                 place = {"BARYCENTER": "BJD", "HELIOCENTER": "HJD"}.get(frame.refposition, "")
                 label = f"{place} MJD-{origin:.10f} {frame.timescale} {column.unit or ''}"
                 column.unit = None

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from oddlight.fields import MJD_ZERO
 from oddlight.io.names import canonical, split_unit
 from oddlight.io.surveys.dialects import vocabulary
 
-_MJD_ZERO = 2_400_000.5
 _DESCRIBED_OFFSET = re.compile(r"(?:-|minus)\s*(24\d{5}(?:\.\d+)?)|MJD\s*-\s*(\d{5}(?:\.\d+)?)")
 _FRAMES = {"BARY": "BJD", "SOLAR": "BJD", "HELIO": "HJD"}
 
@@ -65,7 +65,7 @@ def _label(name: str, header: Header, keywords: Mapping[str, Any]) -> str:
 
 def _stated_origin(keywords: Mapping[str, Any]) -> str:
     """The FITS time keywords, in the words of a column's name: `BJD MJD-56999.5 TDB`."""
-    for key, shift in (("mjdref", 0), ("bjdref", _MJD_ZERO), ("jdref", _MJD_ZERO)):
+    for key, shift in (("mjdref", 0), ("bjdref", MJD_ZERO), ("jdref", MJD_ZERO)):
         if f"{key}i" in keywords or key in keywords:
             whole = float(keywords.get(f"{key}i", keywords.get(key)))
             fraction = float(keywords.get(f"{key}f", 0)) if f"{key}i" in keywords else 0

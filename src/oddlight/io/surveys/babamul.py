@@ -7,11 +7,11 @@ photometry, under `survey_matches`, belongs to another id and is left out.
 import math
 from typing import Any
 
+from oddlight.curves import LIMIT_SIGMAS, MAG_PER_LOG_FLUX
+from oddlight.fields import MJD_ZERO
+
 Record = dict[str, Any]
 
-LIMIT_SIGMA = 5  # a non-detection's error is its limiting flux over this
-_MAG_PER_LOG_FLUX = 2.5 / math.log(10)
-_JD_OF_MJD_ZERO = 2_400_000.5
 _DAY = 86_400  # seconds
 _ADDED_TO_ZTF = ("psfFlux", "psfFluxErr", "band")
 _ADDED_TO_RUBIN = (
@@ -47,12 +47,12 @@ def _as_ztf(alert: Record, trigger: Record) -> Record:
         flux = point["psfFlux"]
         return {name: point[name] for name in ("jd", "band", "ra", "dec")} | {
             "magpsf": magnitude(flux),
-            "sigmapsf": _MAG_PER_LOG_FLUX * point["psfFluxErr"] / abs(flux) if flux else None,
+            "sigmapsf": MAG_PER_LOG_FLUX * point["psfFluxErr"] / abs(flux) if flux else None,
             "isdiffpos": flux > 0 if flux else None,
         }
 
     def limit(point: Record) -> Record:
-        depth = magnitude(LIMIT_SIGMA * point["psfFluxErr"])
+        depth = magnitude(LIMIT_SIGMAS * point["psfFluxErr"])
         return {"jd": point["jd"], "band": point["band"], "magpsf": None, "diffmaglim": depth}
 
     def forced(point: Record) -> Record:
@@ -70,11 +70,11 @@ def _as_ztf(alert: Record, trigger: Record) -> Record:
 
 def _as_rubin(alert: Record, trigger: Record) -> Record:
     # The trigger has both times, so it tells whether the Julian dates are in TAI or in UTC.
-    seconds = round((trigger["midpointMjdTai"] - (trigger["jd"] - _JD_OF_MJD_ZERO)) * _DAY)
+    seconds = round((trigger["midpointMjdTai"] - (trigger["jd"] - MJD_ZERO)) * _DAY)
 
     def source(point: Record) -> Record:
         names = ("band", "psfFlux", "psfFluxErr", "ra", "dec")
-        time = point["jd"] - _JD_OF_MJD_ZERO + seconds / _DAY
+        time = point["jd"] - MJD_ZERO + seconds / _DAY
         return {name: point.get(name) for name in names} | {"midpointMjdTai": time}
 
     own = {name: trigger[name] for name in trigger if name not in (*_ADDED_TO_RUBIN, "dia_source")}
